@@ -16,6 +16,8 @@ library, method, backbone, precision, device, batch_file = sys.argv[1:]
 answers, sys.stdout = sys.stdout, sys.stderr  # the libraries print too
 name, _, pool = method.partition("-")  # "fusion-16" fuses 16 adapters
 warnings.simplefilter("ignore", FutureWarning)
+# It builds a kernel for each new length. peftlab never uses it, and the peers should not pay for it either.
+torch.backends.cuda.enable_cudnn_sdp(False)
 names = [f"a{n}" for n in range(int(pool or 0))]
 
 
@@ -33,15 +35,15 @@ def peftlab_step():
     import peftlab
     from peftlab.methods.pool import PoolAdapter
     from peftlab.training.device import Hardware
-    from peftlab.training.loop import Stepper
     from peftlab.training.recipe import Recipe
+    from peftlab.training.stepper import Stepper
 
     options = {"adapters": [PoolAdapter(name=n, bottleneck=48) for n in names]} if names else {}
     model = peftlab.attach(stock_model(), name, fast=library == "peftlab", **options)
     hardware = Hardware(torch.device(device), precision)
     hardware.place(model)
     stepper = Stepper(model.train(), Recipe(lr=1e-5), hardware, steps=1000)
-    return lambda batch: stepper.step([batch])
+    return lambda batch: stepper.step([batch]).item()
 
 
 def peft_model():

@@ -8,7 +8,7 @@ __all__, __getattr__ = exports(
     __name__,
     {
         "errors": "PeftlabError",
-        "methods.attach": "attach count merge parts",
+        "methods.attach": "attach count merge parts prune",
         "methods.adapter": "HoulsbyConfig PfeifferConfig",
         "methods.lora": "LoRAConfig",
         "methods.prefix": "PrefixConfig",
@@ -24,6 +24,7 @@ __all__, __getattr__ = exports(
         "training.bridge": "Trainer",
         "analysis.capture": "capture",
         "analysis.interventions": "intervene",
+        "analysis.forgetting": "forgetting",
         "analysis.ensemble": "compare_routes",
         "workbook.lab": "Lab",
     },

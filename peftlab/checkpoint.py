@@ -23,6 +23,7 @@ class Description(BaseModel):
     method: str
     options: dict[str, Any]
     absorbed: bool = False  # LoRA's update is to be added into the backbone's matrices
+    tuned: str | None = None  # if the weights hold a backbone that multi-task training changed: its fingerprint
     run: dict[str, Any] | None = None  # task and training record; absent for a model trained elsewhere
 
 

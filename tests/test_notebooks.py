@@ -14,7 +14,7 @@ from tiny import QUICK
 import peftlab
 from peftlab import plots, widgets
 from peftlab.errors import DataUnavailable
-from peftlab.tasks import glue
+from peftlab.tasks.source import Source
 
 ROOT = Path(__file__).parents[1]
 every_notebook = pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
@@ -93,7 +93,7 @@ def test_a_lab_falls_back_with_one_notice_and_reuses_finished_runs(backbones, tm
         raise DataUnavailable("offline")
 
     said, sizes = [], QUICK | {"lr": 0.01}
-    monkeypatch.setattr(glue, "read", offline)
+    monkeypatch.setattr(Source, "read", offline)
     monkeypatch.setattr(peftlab.Lab, "say", staticmethod(said.append))
     monkeypatch.setenv("PEFTLAB_CACHE", str(tmp_path))
     lab = peftlab.Lab("mine", scale="quick", backbone=backbones["bert"], out_dir=tmp_path)

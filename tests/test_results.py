@@ -133,7 +133,7 @@ def test_the_shipped_runs_are_what_todays_grids_ask_for():
 
     store = results.Store(shipped("data") / "store")
     for name in store.studies():
-        nodes = resolve_jobs(grid(*name.split("-"))).values()
+        nodes = resolve_jobs(grid(*name.rsplit("-", 1))).values()
         # On SST-2 only: a folder may hold other rows of the larger tasks than these runs saw.
         planned = {n.plan.id for n in nodes if n.plan.task.name == "sst2" and not n.needs}
         assert planned and planned <= set(store.results(name).table().id), name

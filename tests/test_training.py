@@ -13,8 +13,9 @@ from peftlab import PeftlabError
 from peftlab.backbones.families import FAMILIES
 from peftlab.training import device
 from peftlab.training.codecs.base import TruncationNotice
-from peftlab.training.loop import Stepper, fit
+from peftlab.training.loop import Lesson, fit
 from peftlab.training.recipe import Recipe
+from peftlab.training.stepper import Stepper
 
 CPU = device.Hardware(torch.device("cpu"), "fp32")
 
@@ -116,7 +117,7 @@ def test_early_stopping_restores_the_best_checkpoint(backbones):
         return next(scores)
 
     recipe = Recipe(epochs=5, lr=0.01, evaluations=5, patience=2)
-    history = fit(run.model, run.codec, run.codec.encode(run.task.train), validate, recipe, CPU, 0, None)
+    history = fit([Lesson(run.model, run.codec, run.codec.encode(run.task.train))], validate, recipe, CPU, 0, None)
     assert history.curve["validation_score"] == [50, 70, 60, 65] and history.best_score == 70
     close(weights(run), seen[1], 0)
     assert differ(seen[1]["classifier.weight"], seen[3]["classifier.weight"]) and not run.model.training

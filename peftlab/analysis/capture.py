@@ -34,7 +34,7 @@ def capture(run: Run, inputs: Any = None, *, per: str = "example") -> pd.DataFra
         raise PeftlabError("There is nothing to capture on. Pass at least one text.")
 
     tables = []
-    for positions in by_length(run.codec, examples):
+    for positions in by_length(run.codec, examples, run.hardware.device):
         batch = run.codec.collate([examples[i] for i in positions], run.model.device)
         ids = batch["input_ids"].flatten(0, -2)
         owners = np.repeat(positions, len(ids) // len(positions))  # a choice is several sequences
@@ -67,7 +67,7 @@ def _watch(run: Run, parts: list[Any], batch: dict[str, Tensor]) -> dict[Any, tu
     seen = {}
 
     def note(part: Any, _module: Any, _inputs: Any, output: Tensor) -> None:
-        seen[part] = part.block.tokens.unpack(output).double().cpu(), part.block.tokens.mask.cpu()
+        seen[part] = part.block.tokens.unpack(output), part.block.tokens.mask
 
     inputs = {name: tensor.flatten(0, -2) for name, tensor in batch.items()}
     if run.model.config.is_encoder_decoder:
@@ -81,4 +81,4 @@ def _watch(run: Run, parts: list[Any], batch: dict[str, Tensor]) -> dict[Any, tu
     finally:
         for hook in hooks:
             hook.remove()
-    return seen
+    return {part: (values.cpu().double(), mask.cpu()) for part, (values, mask) in seen.items()}

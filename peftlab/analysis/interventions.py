@@ -26,7 +26,7 @@ def intervene(
     """Inside the block, a run or attached model computes differently. All is undone at its end.
 
     scale:  multiply the output of every adapter and LoRA update.
-    mute:   remove "adapter", "lora" or "prefix"; under Fusion, named adapters, and the rest renormalise.
+    mute:   remove "adapter", "lora" or "prefix"; under Fusion, named adapters (the rest renormalise) or "fusion".
     gate:   hold every UniPELT gate at a value, or only some: {"prefix": 0, "lora": 1}.
     route:  AdaMix's experts: "merged", "random" (one per example), an expert's number, or their weights.
     layers: act only in these layers, counted from 1.
@@ -84,6 +84,8 @@ def _scale(parts: list[Any], scale: float) -> list[Change]:
 def _mute(parts: list[Any], mute: str | Iterable[str]) -> list[Change]:
     names = {mute} if isinstance(mute, str) else set(mute)
     fusions = [part for part in parts if part.kind == "fusion"]
+    if fusions and names == {"fusion"} and "fusion" not in fusions[0].names:
+        return [(layer, "dropped", True) for layer in fusions]
     known = fusions[0].names if fusions else sorted({part.kind for part in parts} & {"adapter", "lora", "prefix"})
     for name in names - set(known):
         raise unknown("part to mute", name, known)

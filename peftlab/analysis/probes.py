@@ -1,26 +1,88 @@
 """The tables that a study can keep with a run's record, so that figures need no weights."""
 
+import time
+from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from peftlab.analysis import removal
 from peftlab.analysis.capture import capture
 from peftlab.analysis.ensemble import compare_routes
+from peftlab.analysis.forgetting import forgetting
+from peftlab.analysis.padding import padding_effect
+from peftlab.methods.attach import merge
 from peftlab.training.run import Run
 
+ROWS = 500  # a probe that makes many passes reads at most this many test rows
 
-def _by_layer(run: Run) -> pd.DataFrame:
-    return capture(run, per="layer")
+
+class Probe(NamedTuple):
+    measure: Callable[[Run, pd.DataFrame], pd.DataFrame]
+    passes: int  # about how many over its rows, for the time estimate
+    rows: int | None = ROWS
+    during: bool = False  # on validation rows, before training and at every validation, with a column `step`
+
+
+def _by_layer(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
+    return capture(run, rows, per="layer")
+
+
+def _spread(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
+    values = capture(run, rows).groupby(["layer", "part"], sort=False)["value"]
+    columns = {"value": values.mean(), "std": values.std(), "low": values.quantile(0.05), "high": values.quantile(0.95)}
+    return pd.DataFrame(columns).reset_index()
+
+
+def _inference(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
+    """The fastest of three passes, as trained and after `merge`."""
+    examples, forms, table = run.encode(rows), {"trained": run, "merged": merge(run)}, []
+    for form in [*forms] * 3:
+        started = time.perf_counter()
+        forms[form].answers(examples)
+        table.append({"form": form, "seconds": time.perf_counter() - started})
+    return pd.DataFrame(table).groupby("form", sort=False, as_index=False).min()
+
+
+def _forgetting(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
+    return forgetting(run, "mnli", rows, train_size=3000, test_size=1, epochs=2, evaluations=8)
 
 
 # A stored table is reused by its name, so a probe that changes what it measures takes a new name.
-PROBES: dict[str, Callable[[Run], pd.DataFrame]] = {
-    "attention": _by_layer,
-    "gates": _by_layer,
-    "routes": compare_routes,
+PROBES = {
+    "inference": Probe(_inference, 6),
+    "forgetting": Probe(_forgetting, 70),
+    "attention": Probe(_by_layer, 1, rows=None),
+    "muting": Probe(removal.mute_adapters, 12),
+    "pruning": Probe(removal.keep_top_adapters, 12),
+    "dropping": Probe(removal.drop_fusion_layers, 13),
+    "gates": Probe(_by_layer, 1, rows=None),
+    "gate-spread": Probe(_spread, 1),
+    "gate-course": Probe(_by_layer, 9, rows=100, during=True),
+    "removal": Probe(removal.remove_submodules, 41),
+    "clamping": Probe(removal.clamp_gates, 7),
+    "padding": Probe(padding_effect, 12, rows=None),
+    "routes": Probe(compare_routes, 14, rows=None),
 }
 
 
-def record_probe(run: Run, name: str) -> dict[str, list[Any]]:
-    return {str(column): values for column, values in PROBES[name](run).round(5).to_dict("list").items()}
+class Recorder:
+    """Takes the named probes of a training's runs. `watch` is the loop's callback."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.probes = {name: PROBES[name] for name in names}
+        self.course: dict[tuple[Run, str], list[pd.DataFrame]] = defaultdict(list)
+
+    def watch(self, run: Run, step: int) -> None:
+        assert run.task is not None
+        for name, probe in self.probes.items():
+            if probe.during:
+                self.course[run, name].append(probe.measure(run, run.task.validation[: probe.rows]).assign(step=step))
+
+    def tables(self, run: Run) -> dict[str, dict[str, list[Any]]]:
+        test, found = run.labelled(None), {}
+        for name, probe in self.probes.items():
+            table = pd.concat(self.course[run, name]) if probe.during else probe.measure(run, test[: probe.rows])
+            found[name] = {str(column): values for column, values in table.round(5).to_dict("list").items()}
+        return found

@@ -1,10 +1,12 @@
 """One attention function for every family, with room for a prefix and for packed tokens."""
 
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 from transformers.masking_utils import sdpa_mask
 
@@ -12,6 +14,8 @@ from peftlab.backbones.dropout import dropout as fast_dropout
 from peftlab.backbones.tokens import Tokens
 
 NAME = "peftlab"
+# Not cuDNN's, which builds a kernel for each new length and so takes longer than the rest of a step.
+CUDA_KERNELS = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class PrefixStates(NamedTuple):
@@ -49,7 +53,8 @@ def attend(
     weights = None
     slow_kernel = dropout > 0 and query.device.type == "cpu"
     if peftlab_fast and prefix is None and not slow_kernel and not kwargs.get("output_attentions"):
-        output = F.scaled_dot_product_attention(query, key, value, bias, dropout, scale=1.0)
+        with sdpa_kernel(CUDA_KERNELS) if query.is_cuda else nullcontext():
+            output = F.scaled_dot_product_attention(query, key, value, bias, dropout, scale=1.0)
     else:
         scores = query @ key.mT + bias
         if tokens and prefix:

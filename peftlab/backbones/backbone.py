@@ -25,7 +25,8 @@ class Backbone:
         self.family = family_of(model.config)
         self.name: str = model.name_or_path
         self.width: int = model.config.hidden_size
-        self.fingerprint = self._fingerprint()
+        self.fingerprint = self.fingerprint_now()
+        self.tuned: str | None = None  # the new fingerprint, once multi-task training has changed the weights
         self.shortcuts = Shortcuts(fast)
         use_our_attention(model)
         if fast:
@@ -39,6 +40,19 @@ class Backbone:
         # The stock parameters, listed before a method adds its own.
         self.parameters = dict(model.named_parameters())
         self.head = {name: p for name, p in self.parameters.items() if self._is_head(name)}
+
+    @property
+    def body(self) -> dict[str, nn.Parameter]:
+        """The stock parameters without the task head."""
+        return {name: p for name, p in self.parameters.items() if name not in self.head}
+
+    def lend_body_to(self, model: Any) -> None:
+        """Make another stock model of this backbone compute with these very tensors, under its own head."""
+        body = set(self.body.values())
+        for name, p in self.model.named_parameters(remove_duplicate=False):
+            if p in body:
+                owner, _, attribute = name.rpartition(".")
+                setattr(model.get_submodule(owner), attribute, p)
 
     def norms(self) -> list[nn.Module]:
         return [m for m in self.model.base_model.modules() if isinstance(m, nn.LayerNorm | T5LayerNorm)]
@@ -92,11 +106,11 @@ class Backbone:
         new_pooler = "pooler." in name and not self.family.pretrained_pooler
         return new_pooler or not name.startswith(self.model.base_model_prefix + ".")
 
-    def _fingerprint(self) -> str:
-        # A sample of every matrix, rounded so that a copy loaded in bf16 is recognised.
+    def fingerprint_now(self) -> str:
+        """A hash of a sample of every matrix, rounded so that a copy loaded in bf16 is recognised."""
         sha = hashlib.sha256()
         for name, p in self.model.base_model.named_parameters():
-            if p.ndim == 2 and not p.is_meta and not name.startswith(("pooler.", "lm_head.")):
+            if p.ndim == 2 and not p.is_meta and not name.startswith(("pooler.", "lm_head.", "peftlab.")):
                 sample = p.detach().flatten()[:: p.numel() // 256 + 1]
                 sha.update(sample.bfloat16().float().cpu().numpy().tobytes())
         return sha.hexdigest()[:16]

@@ -11,7 +11,13 @@ IGNORE = -100
 
 class Outputs(NamedTuple):
     loss: Tensor
-    logits: Tensor  # (examples, classes), or (target tokens, vocabulary)
+    all_logits: Tensor
+    scored: Tensor | None = None  # which positions of `all_logits` have a target, if not all
+
+    @property
+    def logits(self) -> Tensor:
+        """(examples, classes), or (target tokens, vocabulary). Selecting makes the CPU wait for a GPU."""
+        return self.all_logits if self.scored is None else self.all_logits[self.scored]
 
 
 def logits_of(model: Any, batch: Batch) -> Tensor:
@@ -39,4 +45,4 @@ def forward(model: Any, batch: Batch) -> Outputs:
         return Outputs(F.cross_entropy(logits.float(), labels[:, 1:][scored]), logits)
 
     output = model(**batch, use_cache=False)
-    return Outputs(output.loss, output.logits[labels != IGNORE] if output.logits.ndim == 3 else output.logits)
+    return Outputs(output.loss, output.logits, labels != IGNORE if output.logits.ndim == 3 else None)

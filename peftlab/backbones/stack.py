@@ -13,6 +13,8 @@ from peftlab.backbones.sites import Block
 from peftlab.backbones.tokens import Tokens
 from peftlab.errors import PeftlabError
 
+GPU_PACKS_FROM = 8192  # tokens. A GPU waits on launches below that, and packing adds launches.
+
 
 @dataclass
 class Shortcuts:
@@ -58,7 +60,8 @@ class Stack:
             real = visible[:, 0].any(dim=1)[:, -T:].expand(B, T)
 
         index, pooled = None, False
-        if plain_mask and self._may_pack(module.config, given) and not real.is_meta:
+        worthwhile = not real.is_meta and (not real.is_cuda or B * T >= GPU_PACKS_FROM)
+        if plain_mask and worthwhile and self._may_pack(module.config, given):
             index = real.flatten().nonzero().flatten()
             pooled = bool(given.get("peftlab_pooled") and self.shortcuts.trim and real[:, 0].all())
         tokens = Tokens(real, self.causal, index, pooled)

@@ -41,10 +41,11 @@ def consistency_loss(z1: Tensor, z2: Tensor) -> Tensor:
 class Mixture(Method):
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
         """task(z₁) + w · consistency(z₁, z₂), from two passes with fresh routes and dropout (Eq. 2)."""
-        task_loss, z1 = forward(model, batch)
-        if not self.config.consistency or z1.shape[-1] == 1:  # one logit is no distribution
-            return task_loss
-        return task_loss + self.config.consistency * consistency_loss(z1, forward(model, batch).logits)
+        first = forward(model, batch)
+        if not self.config.consistency or first.logits.shape[-1] == 1:  # one logit is no distribution
+            return first.loss
+        second = forward(model, batch)
+        return first.loss + self.config.consistency * consistency_loss(first.logits, second.logits)
 
 
 class AdaMix(Mixture):

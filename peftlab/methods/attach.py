@@ -1,7 +1,7 @@
 """Put a method on a stock model, look at its parts, shrink it for inference, and count it."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -48,6 +48,7 @@ def attaching(model: Any, name: str, config: Config, fast: bool) -> Iterator[Non
         for p, flag in trainable:
             p.requires_grad_(flag)
         model._modules.pop("peftlab", None)
+        backbone.tuned = None
         model.peftlab_backbone = backbone
         raise
 
@@ -102,16 +103,32 @@ def merge(subject: Any) -> Any:
     return subject
 
 
+def prune(subject: Any, keep: Iterable[str] | str) -> Any:
+    """A copy of a Fusion run or model that holds only the adapters named in `keep`.
+
+    It predicts what the whole does with the others muted, and no longer computes or stores them.
+    """
+    names, wanted = parts(subject, "fusion")[0].names, {keep} if isinstance(keep, str) else set(keep)
+    for name in wanted - set(names):
+        raise unknown("adapter", name, names)
+    if not wanted:
+        raise PeftlabError("Fusion needs one adapter to attend to. Keep at least one.")
+    subject = copy.deepcopy(subject)
+    model_of(subject).peftlab.keep([n for n, name in enumerate(names) if name in wanted])
+    return subject
+
+
 def sizes(model: Any) -> dict[str, Any]:
     """Parameters without the task head: `trained`, `stored` after `merge`, and that as a `percent`."""
     method = model.peftlab
-    stock = [p for name, p in method.backbone.parameters.items() if name not in method.backbone.head]
+    stock = method.backbone.body.values()
     in_backbone = sum(p.numel() for p in stock if p.requires_grad)
     own = sum(p.numel() for p in method.parameters() if p.requires_grad or method.absorbed)
     with torch.no_grad():
         smaller = method.for_inference()
-    stored = in_backbone + (sum(w.numel() for w in smaller[2].values()) if smaller else own)
     total = sum(p.numel() for p in stock)
+    stored = sum(w.numel() for w in smaller[2].values()) if smaller else own
+    stored += total if method.backbone.tuned else in_backbone
     return {
         "trained": in_backbone + own,
         "stored": stored,

@@ -10,11 +10,10 @@ from torch import Tensor, nn
 from peftlab.backbones.backbone import Backbone
 from peftlab.backbones.outputs import Batch
 from peftlab.backbones.sites import Block
-from peftlab.errors import PeftlabError
 from peftlab.methods.adapter import Adapter
 from peftlab.methods.base import Config, Method, Part, linear
 from peftlab.methods.fusion_fast import fuse_in_bottlenecks
-from peftlab.methods.pool import PoolAdapter, gather
+from peftlab.methods.pool import check_pool, gather, take_over_backbone
 
 
 class FusionConfig(Config):
@@ -46,9 +45,12 @@ class FusionLayer(Part):
         self.identity = nn.Buffer(torch.eye(d), persistent=False)
         self.dropout, self.softmax = nn.Dropout(config.dropout), nn.Softmax(dim=-1)
         self.fast = fast
-        self.muted: tuple[str, ...] = ()  # only interventions change it
+        self.muted: tuple[str, ...] = ()  # only interventions change these two
+        self.dropped = False
 
     def forward(self, u: Tensor) -> Tensor:
+        if self.dropped:
+            return torch.zeros_like(u)
         if self.fast:
             return fuse_in_bottlenecks(self, u)
         z = torch.stack([adapter(u) for adapter in self.pool], dim=-2)
@@ -72,7 +74,7 @@ class Fusion(Method):
 
     def __init__(self, config: FusionConfig, backbone: Backbone) -> None:
         super().__init__(config, backbone)
-        _check_pool(config.adapters, backbone)
+        check_pool(config.adapters, backbone)
         d, fast = backbone.width, backbone.shortcuts.fast
         layers = [FusionLayer(block, d, config, fast) for block in backbone.blocks]
         for layer in layers:
@@ -81,6 +83,9 @@ class Fusion(Method):
             if source.weights is not None:
                 nn.ModuleList(layer.pool[n] for layer in layers).load_state_dict(source.weights)
         self.layers = nn.ModuleList(layers)
+        if config.adapters and config.adapters[0].tuned:
+            take_over_backbone(config.adapters[0], backbone)
+            self.config = config.replace(adapters=[source.replace(tuned_weights=None) for source in config.adapters])
 
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
         """task + λ Σ_layers ‖V − I‖²_F, which keeps V from learning the task by itself."""
@@ -88,13 +93,9 @@ class Fusion(Method):
         penalty = sum(layer.distance_from_identity() for layer in layers)
         return super().loss(model, batch) + self.config.regulariser * penalty
 
-
-def _check_pool(pool: tuple[PoolAdapter, ...], backbone: Backbone) -> None:
-    if not pool and backbone.model.device.type != "meta":  # counting needs no pool
-        raise PeftlabError("Fusion needs adapters to fuse. Set adapters to trained 'pfeiffer' runs or their folders.")
-    for source in pool:
-        if source.fingerprint not in (None, backbone.fingerprint) and backbone.model.device.type != "meta":
-            raise PeftlabError(
-                f"The adapter {source.name!r} was trained on another backbone than {backbone.name!r}. "
-                "Fuse adapters on the backbone that they were trained on."
-            )
+    def keep(self, kept: list[int]) -> None:
+        """Forget every adapter but these. Q, K and V do not depend on the pool, so they stay as they are."""
+        self.config = self.config.replace(adapters=[self.config.adapters[n] for n in kept])
+        for layer in self.parts():
+            assert isinstance(layer, FusionLayer)
+            layer.names, layer.pool = [layer.names[n] for n in kept], nn.ModuleList(layer.pool[n] for n in kept)

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
 from pydantic import Field, PositiveInt
 
 from peftlab import checkpoint
+from peftlab.backbones.backbone import Backbone
 from peftlab.errors import PeftlabError
 from peftlab.methods.adapter import PfeifferConfig
 from peftlab.options import Options
@@ -17,9 +19,12 @@ class PoolAdapter(Options):
     name: str
     bottleneck: PositiveInt
     run: str | None = None  # the id of the run that trained it, which makes it part of Fusion's id
-    # These two are None in a Fusion checkpoint, which holds the weights and checks the backbone itself.
+    # The rest are None in a Fusion checkpoint, which holds the weights and checks the backbone itself.
     fingerprint: str | None = Field(default=None, exclude=True)
     weights: Any = Field(default=None, exclude=True, repr=False)
+    # A multi-task adapter works only in the backbone that trained with it: that one's fingerprint and tensors.
+    tuned: str | None = Field(default=None, exclude=True)
+    tuned_weights: Any = Field(default=None, exclude=True, repr=False)
 
 
 def gather(sources: Any) -> tuple[PoolAdapter, ...]:
@@ -29,7 +34,15 @@ def gather(sources: Any) -> tuple[PoolAdapter, ...]:
     if not isinstance(sources, Mapping | list | tuple):
         sources = [sources]
     named = sources.items() if isinstance(sources, Mapping) else [(None, source) for source in sources]
-    pool = tuple(_read(name, source) for name, source in named)
+    pool: tuple[PoolAdapter, ...] = ()
+    for name, source in named:
+        adapter = _read(name, source)
+        if pool and adapter.tuned != pool[0].tuned:
+            raise PeftlabError(
+                f"{pool[0].name!r} and {adapter.name!r} need different backbones, as multi-task training changed "
+                "one or both. Fuse single-task adapters, or the adapters of one multi-task training."
+            )
+        pool += (adapter.replace(tuned_weights=None) if pool else adapter,)  # one copy of the backbone is enough
     names = [adapter.name for adapter in pool]
     if len(set(names)) < len(names):
         raise PeftlabError(f"The adapters' names repeat ({', '.join(names)}). Pass a dict of names to adapters.")
@@ -42,7 +55,7 @@ def _read(name: str | None, source: Any) -> PoolAdapter:
     if isinstance(source, str | os.PathLike):
         description, tensors = checkpoint.read(source)
         method, options, fingerprint = description.method, description.options, description.fingerprint
-        name = name or Path(source).resolve().name
+        name, tuned = name or Path(source).resolve().name, description.tuned
         run = description.run["record"]["id"] if description.run else None
     else:
         attached = getattr(getattr(source, "model", source), "peftlab", None)
@@ -53,7 +66,7 @@ def _read(name: str | None, source: Any) -> PoolAdapter:
             attached.config.model_dump(),
             attached.backbone.fingerprint,
         )
-        tensors = attached.state_dict(prefix="peftlab.")
+        tensors, tuned = attached.state_dict(prefix="peftlab.") | attached.backbone.body, attached.backbone.tuned
         name = name or getattr(getattr(source, "info", None), "name", "adapter")
         run = source.record.id if hasattr(source, "record") else None
 
@@ -65,4 +78,29 @@ def _read(name: str | None, source: Any) -> PoolAdapter:
         )
     prefix = "peftlab.adapters."
     weights = {k.removeprefix(prefix): w.detach().cpu().clone() for k, w in tensors.items() if k.startswith(prefix)}
-    return PoolAdapter(name=name, bottleneck=options["bottleneck"], run=run, fingerprint=fingerprint, weights=weights)
+    adapter = PoolAdapter(name=name, bottleneck=options["bottleneck"], run=run, fingerprint=fingerprint)
+    return adapter.replace(weights=weights, tuned=tuned, tuned_weights=tensors if tuned else None)
+
+
+def check_pool(pool: tuple[PoolAdapter, ...], backbone: Backbone) -> None:
+    if not pool and backbone.model.device.type != "meta":  # counting needs no pool
+        raise PeftlabError("Fusion needs adapters to fuse. Set adapters to trained 'pfeiffer' runs or their folders.")
+    for source in pool:
+        if source.fingerprint not in (None, backbone.fingerprint) and backbone.model.device.type != "meta":
+            raise PeftlabError(
+                f"The adapter {source.name!r} was trained on another backbone than {backbone.name!r}. "
+                "Fuse adapters on the backbone that they were trained on."
+            )
+
+
+@torch.no_grad()
+def take_over_backbone(source: PoolAdapter, backbone: Backbone) -> None:
+    """Give `backbone` the weights that multi-task training left. They stay frozen."""
+    if source.tuned_weights is None or not backbone.body.keys() <= source.tuned_weights.keys():
+        raise PeftlabError(
+            f"The backbone that was tuned with {source.name!r} does not fit here. "
+            "Pass the multi-task runs or their folders, and a model with the same kind of head."
+        )
+    for name, p in backbone.body.items():
+        p.copy_(source.tuned_weights[name])
+    backbone.tuned = source.tuned

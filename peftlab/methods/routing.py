@@ -47,7 +47,7 @@ class Experts(nn.Module):
         self.b = nn.Parameter(torch.zeros(W.shape[:2])) if bias else None
 
     def forward(self, h: Tensor) -> Tensor:
-        mix = self.router.mix.to(self.W)
+        mix = self.router.mix.to(self.W, non_blocking=self.W.is_cuda)
         if mix.ndim == 1:
             b = None if self.b is None else mix @ self.b
             return F.linear(h, torch.einsum("e,eoi->oi", mix, self.W), b)

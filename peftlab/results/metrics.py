@@ -14,6 +14,7 @@ INVALID = -1  # the class of a generated answer that is no label
 TITLES = {
     "accuracy": "accuracy",
     "f1": "F1",
+    "macro_f1": "macro F1",
     "matthews": "Matthews correlation",
     "spearman": "Spearman correlation",
     "pearson": "Pearson correlation",
@@ -34,6 +35,8 @@ def score(metric: str, labels: Sequence[Any], predictions: Sequence[Any]) -> flo
     guess = np.where(guess == INVALID, (y == 0).astype(int), guess)  # counts as a wrong class
     if metric == "f1":
         return 100 * float(metrics.f1_score(y, guess, zero_division=0))
+    if metric == "macro_f1":
+        return 100 * float(metrics.f1_score(y, guess, average="macro", zero_division=0))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about a single label
         return 100 * float(

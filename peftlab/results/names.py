@@ -1,5 +1,7 @@
 """What methods and tasks are called in tables and figures."""
 
+from typing import Any
+
 METHODS = {
     "full": "Full fine-tuning",
     "head": "Head only",
@@ -21,5 +23,6 @@ PAPERS = ("adapterfusion", "compacter", "unipelt", "adamix")
 SCALES = ("smoke", "quick", "gpu", "reference", "paper")
 
 
-def label_of(method: str) -> str:
-    return METHODS.get(method, method)
+def label_of(settings: dict[str, Any]) -> str:
+    """What a run with these settings is called unless it is given a label."""
+    return METHODS.get(settings["method"], settings["method"]) + ", multi-task" * ("together" in settings)

@@ -27,7 +27,7 @@ class Results:
             for run in group if isinstance(group, list | tuple) else [group]:
                 record: Record = run if isinstance(run, Record) else run.record
                 if record.status == "finished":
-                    self.records.append((label or label_of(record.settings["method"]), record))
+                    self.records.append((label or label_of(record.settings), record))
 
     def __len__(self) -> int:
         return len(self.records)

@@ -1,33 +1,142 @@
-"""AdapterFusion: a pool of single-task adapters, a Fusion for each target, and the baselines of Table 1."""
+"""AdapterFusion: a pool of adapters, a Fusion for each target, and the baselines of Tables 1, 3 and 4."""
 
 from typing import Any
 
+from peftlab.errors import DataUnavailable
 from peftlab.studies.job import Job
 from peftlab.studies.scales import Scale
+from peftlab.tasks.load import load_task
 
-SMALL_POOL = ("sst2", "stsb", "qqp", "mrpc")  # the tasks that MiniLM learns from 1,000 rows
-POOLS = {"reference": ("mnli", "qqp", "sst2", "mrpc", "rte"), "paper": ("mnli", "qqp", "sst2", "mrpc", "rte")}
-TARGETS = {"reference": ("sst2", "mrpc", "rte"), "paper": POOLS["paper"]}
-PAPER: dict[str, dict[str, Any]] = {
-    "pfeiffer": {"lr": 1e-4, "epochs": 30, "evaluations": 30},
-    "houlsby": {"lr": 1e-4, "epochs": 30, "evaluations": 30},
-    "fusion": {"lr": 5e-5, "epochs": 10, "evaluations": 10},
-}
+# Largest first, as in the paper. Argument, the sixteenth, joins only where the user has brought it.
+PAPER_POOL = (
+    "mnli", "qqp", "sst2", "winogrande", "imdb", "hellaswag", "socialiqa", "cosmosqa", "scitail", "argument",
+    "csqa", "boolq", "mrpc", "sick", "rte", "cb",
+)  # fmt: skip
+LARGE, SMALL = ("mnli", "qqp", "sst2", "csqa", "imdb", "boolq"), ("sick", "mrpc", "rte", "cb")
+QUICK_POOL = ("sst2", "stsb", "qqp", "mrpc")  # the tasks that MiniLM learns from 1,000 rows
+ROBERTA = "FacebookAI/roberta-base"
+
+TRIED = {
+    "head": (1e-3, 1e-2), "full": (2e-5, 5e-5), "pfeiffer": (3e-4, 1e-3), "houlsby": (3e-4, 1e-3),
+    "fusion": (5e-5, 2e-4),
+}  # fmt: skip
+# The best of TRIED on the validation rows of `trials`.
+RATES = {method: rates[1] for method, rates in TRIED.items()}
+PAPER_RATES = {"head": 1e-4, "full": 2e-5, "pfeiffer": 1e-4, "houlsby": 1e-4, "fusion": 5e-5}
+INSIDE = ("attention", "muting", "pruning", "dropping")
 
 
-def jobs(scale: Scale) -> list[Job]:
-    pool, targets = POOLS.get(scale.name, SMALL_POOL), TARGETS.get(scale.name, SMALL_POOL[:3])
+def _epochs(scale: Scale, task: str, method: str) -> int:
+    first, second = (
+        (30, 10) if scale.name == "paper" else (30, 15) if task == "cb" else (5, 3) if task in SMALL else (3, 2)
+    )
+    return second if method == "fusion" else first
+
+
+def _job(scale: Scale, method: str, task: Any, seed: int, **options: Any) -> Job:
+    epochs = options.get("epochs") or _epochs(scale, task, method)
+    settings = {"backbone": scale.backbone, **scale.sizes, "metric": "accuracy", "batch_size": 32, "epochs": epochs}
+    if scale.name == "paper":
+        settings |= {"lr": PAPER_RATES[method], "evaluations": epochs}
+    else:
+        settings |= {"lr": RATES[method], "train_size": None, "train_limit": 9000, "validation_size": 500}
+    return Job(method, task, seed=seed, **settings | options)
+
+
+def _pool(scale: Scale, seed: int) -> dict[str, Job]:
+    """The large tasks' adapters are trained once, for all seeds."""
+    return {task: _job(scale, "pfeiffer", task, seed if task in SMALL else 0) for task in LARGE + SMALL}
+
+
+def _compared(scale: Scale, task: str, seed: int, pool: dict[str, Job], **shared: Any) -> list[Job]:
+    """Table 1's single-task columns, Table 3, and a control that trains for as long as both of Fusion's stages."""
+    longer = _epochs(scale, task, "pfeiffer") + _epochs(scale, task, "fusion")
+    arms: list[tuple[str, str, dict[str, Any]]] = [
+        ("Head only", "head", {}),
+        ("Full fine-tuning", "full", {}),
+        ("Houlsby adapter", "houlsby", {}),
+        ("Adapter", "pfeiffer", {}),
+        ("Adapter, trained longer", "pfeiffer", {"epochs": longer}),
+        ("Fusion", "fusion", {"adapters": pool, "probes": INSIDE}),
+        *((f"Adapter, reduction {768 // m}", "pfeiffer", {"bottleneck": m}) for m in (384, 48, 12)),
+    ]
+    suffix = " (RoBERTa)" if shared else ""
+    return [_job(scale, method, task, seed, label=label + suffix, **own, **shared) for label, method, own in arms]
+
+
+def _multi_task(scale: Scale, tasks: tuple[str, ...], targets: tuple[str, ...], seed: int) -> list[Job]:
+    recipe = {"lr": 2e-5, "epochs": 25} if scale.name == "paper" else {"lr": RATES["full"], "epochs": 3}
+    joint = _job(scale, "pfeiffer", tasks, seed, **recipe)
+    over_joint = {"adapters": dict.fromkeys(tasks, joint), "label": "Fusion, multi-task", "probes": ("attention",)}
+    return [joint, *(_job(scale, "fusion", task, seed, **over_joint) for task in targets)]
+
+
+def _reference(scale: Scale) -> list[Job]:
+    grid = []
+    for seed in range(scale.seeds):
+        pool = _pool(scale, seed)
+        for task in SMALL:
+            grid += _compared(scale, task, seed, pool)
+        grid += _multi_task(scale, ("mnli", *SMALL), SMALL, seed)
+        for method, label in {"full": "Full fine-tuning, then MNLI", "pfeiffer": "Adapter, then MNLI"}.items():
+            grid.append(
+                _job(scale, method, "sst2", seed, train_size=2000, epochs=2, label=label, probes=("forgetting",))
+            )
+    pool = _pool(scale, 0)
+    for task in LARGE:
+        grid += [_job(scale, "full", task, 0), pool[task], _job(scale, "fusion", task, 0, adapters=pool, probes=INSIDE)]
+    return grid
+
+
+def _paper(scale: Scale) -> list[Job]:
+    tasks, grid = tuple(task for task in PAPER_POOL if task != "argument" or _has(task)), []
+    for seed in range(scale.seeds):
+        for shared in ({}, {"backbone": ROBERTA}):
+            pool = {task: _job(scale, "pfeiffer", task, seed, **shared) for task in tasks}
+            grid += [job for task in tasks for job in _compared(scale, task, seed, pool, **shared)]
+        grid += _multi_task(scale, tasks, tasks, seed)
+    return grid
+
+
+def _has(task: str) -> bool:
+    try:
+        return bool(load_task(task))
+    except DataUnavailable:
+        return False
+
+
+def _small(scale: Scale) -> list[Job]:
+    targets = QUICK_POOL[:3]
 
     def job(method: str, task: str, seed: int, **options: Any) -> Job:
-        settings = scale.settings(method, scale.backbone) | (PAPER.get(method, {}) if scale.name == "paper" else {})
-        return Job(method, scale.task(task), seed=seed, **settings, **options)
+        return Job(method, scale.task(task), seed=seed, **scale.settings(method, scale.backbone), **options)
 
     grid: list[Job] = []
     for seed in range(scale.seeds):
         # An adapter that is only ever a source is trained once, for all seeds.
-        adapters = {scale.task(task): job("pfeiffer", task, seed if task in targets else 0) for task in pool}
+        adapters = {scale.task(task): job("pfeiffer", task, seed if task in targets else 0) for task in QUICK_POOL}
         grid += adapters.values()
         grid += [job("fusion", task, seed, adapters=adapters, probes=("attention",)) for task in targets]
-        baseline_tasks = targets if scale.name in TARGETS else targets[:1]
-        grid += [job(method, task, seed) for method in ("head", "full", "houlsby") for task in baseline_tasks]
+        grid += [job(method, targets[0], seed) for method in ("head", "full", "houlsby")]
     return grid
+
+
+def jobs(scale: Scale) -> list[Job]:
+    return {"reference": _reference, "paper": _paper}.get(scale.name, _small)(scale)
+
+
+def trials(scale: Scale) -> list[Job]:
+    """Two learning rates for every method, on two small tasks and one seed."""
+    return [
+        _job(
+            scale,
+            method,
+            task,
+            0,
+            lr=lr,
+            **({"adapters": _pool(scale, 0), "probes": INSIDE} if method == "fusion" else {}),
+        )
+        for method, rates in TRIED.items()
+        for task in ("mrpc", "rte")
+        for lr in rates
+    ]

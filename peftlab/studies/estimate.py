@@ -3,22 +3,23 @@
 import time
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 import torch
 
+from peftlab.analysis.probes import PROBES
 from peftlab.backbones.families import family_of
 from peftlab.backbones.loading import load_config, load_model
 from peftlab.backbones.outputs import forward
 from peftlab.methods.attach import attach
+from peftlab.methods.base import Config
 from peftlab.studies.job import Node
 from peftlab.training.codecs.base import Codec, Example, TruncationNotice
 from peftlab.training.device import choose_hardware
-from peftlab.training.loop import Stepper
 from peftlab.training.plan import Plan
-
-PROBE_PASSES = {"attention": 1, "gates": 1, "routes": 14}  # over the test rows
+from peftlab.training.stepper import Stepper
 
 
 def estimate_seconds(nodes: dict[str, Node], todo: set[str], device: str) -> pd.DataFrame:
@@ -29,17 +30,23 @@ def estimate_seconds(nodes: dict[str, Node], todo: set[str], device: str) -> pd.
     for run_id, node in nodes.items():
         plan, seconds = node.plan, 0.0
         if run_id in todo:
-            speed, data = (plan.backbone, plan.method), (plan.backbone, plan.task.name)
-            rates[speed] = rates.get(speed) or _seconds_per_token(plan, device)
+            speed, data = (plan.backbone, "full" if plan.together else plan.method), (plan.backbone, plan.task.name)
+            rates[speed] = rates.get(speed) or _seconds_per_token(_timed_as(plan), device)
             lengths[data] = lengths.get(data) or _tokens_per_row(plan)
             tokens = {split: length * len(getattr(plan.task, split)) for split, length in lengths[data].items()}
-            passes = 1 + sum(PROBE_PASSES[probe] for probe in node.probes)
+            probes = [PROBES[name] for name in node.probes]
+            passes = 1 + sum(p.passes * len(plan.task.test[: p.rows]) / len(plan.task.test) for p in probes)
             evaluated = plan.recipe.evaluations * tokens["validation"] + passes * tokens["test"]
             seconds = rates[speed][0] * (plan.recipe.epochs or 0) * tokens["train"] + rates[speed][1] * evaluated
         identity = {"id": run_id, "label": next(iter(node.labels), plan.method), "task": plan.task.name}
         sizes = {"train_size": len(plan.task.train), "seed": plan.seed}
         rows.append(identity | sizes | {"finished": run_id not in todo, "estimated_seconds": round(seconds, 1)})
     return pd.DataFrame(rows)
+
+
+def _timed_as(plan: Plan) -> Plan:
+    # Multi-task training updates the backbone, so a step costs what full fine-tuning's does.
+    return replace(plan, method="full", config=Config()) if plan.together else plan
 
 
 def _sample(codec: Codec, rows: pd.DataFrame) -> list[Example]:
@@ -75,7 +82,7 @@ def _seconds_per_token(plan: Plan, device: str) -> tuple[float, float]:
         with torch.no_grad(), hardware.autocast():
             return forward(model.eval(), batch).loss.item()
 
-    return _fastest(lambda: stepper.step([batch])) / tokens, _fastest(evaluate) / tokens
+    return _fastest(lambda: stepper.step([batch]).item()) / tokens, _fastest(evaluate) / tokens
 
 
 def _fastest(action: Callable[[], float]) -> float:

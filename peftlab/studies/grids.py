@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from peftlab.errors import unknown
+from peftlab.errors import PeftlabError, unknown
 from peftlab.studies import adamix, adapterfusion, compacter, defaults, unipelt
 from peftlab.studies.job import Job
 from peftlab.studies.scales import Scale, scale_named
@@ -13,6 +13,9 @@ GRIDS: dict[str, Callable[[Scale], list[Job]]] = {
     "unipelt": unipelt.jobs,
     "adamix": adamix.jobs,
     "defaults": defaults.jobs,
+    "adapterfusion-trials": adapterfusion.trials,
+    "unipelt-trials": unipelt.trials,
+    "unipelt-costs": unipelt.costs,
 }
 
 
@@ -20,4 +23,6 @@ def grid(study: str, scale: str) -> list[Job]:
     """The jobs of a paper's study at a scale, to run as they are or to filter and extend."""
     if study not in GRIDS:
         raise unknown("study", study, GRIDS)
+    if study.endswith("-trials") and scale != "reference":
+        raise PeftlabError(f"{study} chooses the reference runs' learning rates. Run it at the scale reference.")
     return GRIDS[study](scale_named(scale))

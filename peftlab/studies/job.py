@@ -1,6 +1,8 @@
 """One run of a study, and its resolution into a plan."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from peftlab.analysis.probes import PROBES
@@ -15,13 +17,14 @@ from peftlab.training.plan import Plan, make_plan
 class Job:
     """The arguments of `peftlab.train`, a `label` for tables, and `probes` to record after training.
 
-    Fusion's `adapters` is a mapping of names to other jobs, which then run first.
+    Fusion's `adapters` is a mapping of names to other jobs, which then run first. Of a multi-task job it
+    takes the adapter of the task with that name.
     """
 
     def __init__(
         self,
         method: Any,
-        task: str | Task,
+        task: str | Task | Sequence[str | Task],
         *,
         label: str | None = None,
         probes: tuple[str, ...] = (),
@@ -42,6 +45,7 @@ class Node:
 
     plan: Plan
     needs: dict[str, str]  # adapter name -> run id
+    group: list[str]  # the runs that come out of the same training, this one among them
     probes: set[str] = field(default_factory=set)
     labels: list[str] = field(default_factory=list)
 
@@ -49,28 +53,37 @@ class Node:
 def resolve_jobs(jobs: list[Job], **overrides: Any) -> dict[str, Node]:
     """The runs by id, each after those that it needs. A wrong setting is refused here, before any trains."""
     nodes: dict[str, Node] = {}
-    tasks: dict[Any, Task] = {}
+    loaded = cache(load_task)
 
-    def add(job: Job) -> Node:
-        parents = {name: add(parent).plan for name, parent in job.adapters.items()}
+    @cache
+    def add(job: Job) -> list[Node]:
+        parents = {name: _named(name, add(parent)).plan for name, parent in job.adapters.items()}
         settings, task = job.settings | overrides, job.task
-        if isinstance(task, str):
-            sizes = {name: settings.pop(name) for name in Sizes.model_fields if name in settings}
-            key = (task, Sizes(**sizes))
-            task = tasks[key] if key in tasks else tasks.setdefault(key, load_task(task, **sizes))
-            settings["seed"] = key[1].seed
+        several = isinstance(task, list | tuple)
+        given: Any = task if several else [task]
+        if all(isinstance(one, str) for one in given):
+            sizes = Sizes(**{name: settings.pop(name) for name in Sizes.model_fields if name in settings})
+            given, settings["seed"] = [loaded(name, **dict(sizes)) for name in given], sizes.seed
         if any(parent.method != "pfeiffer" for parent in parents.values()):
             raise PeftlabError("Fusion mixes 'pfeiffer' adapters. Give it jobs of that method.")
         if parents:
             sized = {name: (p.id, p.settings["options"]["bottleneck"]) for name, p in parents.items()}
             settings["adapters"] = [PoolAdapter(name=name, run=i, bottleneck=m) for name, (i, m) in sized.items()]
-        plan = make_plan(job.method, task, **settings)
-        node = nodes.setdefault(plan.id, Node(plan, {name: parent.id for name, parent in parents.items()}))
-        node.probes |= set(job.probes)
-        return node
+        plans = make_plan(job.method, given if several else given[0], **settings).group
+        needs, group = {name: parent.id for name, parent in parents.items()}, [plan.id for plan in plans]
+        for plan in plans:
+            nodes.setdefault(plan.id, Node(plan, needs, group)).probes |= set(job.probes)
+        return [nodes[run_id] for run_id in group]
 
     for job in jobs:
-        node = add(job)
-        if (label := job.label or label_of(node.plan.method)) not in node.labels:
-            node.labels.append(label)
+        for node in add(job):
+            if (label := job.label or label_of(node.plan.settings)) not in node.labels:
+                node.labels.append(label)
     return nodes
+
+
+def _named(name: str, group: list[Node]) -> Node:
+    by_task = {node.plan.task.name: node for node in group}
+    if len(group) > 1 and name not in by_task:
+        raise unknown("task of the multi-task job", name, by_task)
+    return by_task.get(name, group[0])

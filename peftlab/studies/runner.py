@@ -113,14 +113,20 @@ class _Study:
                 for future in wait(running, timeout=2, return_when=FIRST_COMPLETED).done:
                     run_id = running.pop(future)
                     error = future.exception()  # as when a run has killed several workers
-                    self._finish(*((failure(self.nodes[run_id].plan, repr(error)), {}) if error else future.result()))
+                    outcomes = [(failure(self.nodes[run_id].plan, repr(error)), {})] if error else future.result()
+                    for record, weights in outcomes:
+                        if record.id in self.todo:  # trained together with this one
+                            self.todo.remove(record.id)
+                        elif record.id != run_id:
+                            self.report.reused -= 1
+                        self._finish(record, weights)
                     locks.pop(run_id).release()
         finally:
             for lock in locks.values():
                 lock.release()
 
     def _claim(self, run_id: str, locks: dict[str, BaseFileLock]) -> bool:
-        lock = self.store.lock(run_id)
+        lock = self.store.lock(self.nodes[run_id].group[0])
         try:
             lock.acquire(blocking=False)
         except Timeout:
@@ -137,10 +143,10 @@ class _Study:
             return None
         if lost := [name for name, parent in node.needs.items() if parent in self.report.errors]:
             return self._finish(failure(node.plan, f"The adapter {lost[0]!r} that it needs failed."), {})
-        earlier = self.store.get(run_id)
-        probes = sorted(node.probes | set(earlier.probes if earlier else ()))
+        earlier = filter(None, map(self.store.get, node.group))
+        probes = sorted(node.probes.union(*(record.probes for record in earlier)))
         adapters = {name: read_files(self.store.weights(parent)) for name, parent in node.needs.items()}
-        return submit(work, node.plan, adapters, probes, run_id in self.keep, device, progress)
+        return submit(work, node.plan, adapters, probes, self.keep & set(node.group), device, progress)
 
     def _finish(self, record: Record, weights: Files) -> None:
         if weights:  # before the record, so that a finished record has its weights

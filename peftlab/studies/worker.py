@@ -5,11 +5,11 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
-from peftlab.analysis.probes import record_probe
+from peftlab.analysis.probes import Recorder
 from peftlab.errors import PeftlabError
 from peftlab.results.record import Record
 from peftlab.training.plan import Plan
-from peftlab.training.train import execute
+from peftlab.training.train import execute_group
 
 Files = dict[str, bytes]  # a checkpoint's folder, by file name
 
@@ -17,9 +17,9 @@ _ONE_AT_A_TIME = threading.Lock()  # threads would share torch's random stream
 
 
 def work(
-    plan: Plan, adapters: dict[str, Files], probes: list[str], keep_weights: bool, device: str, progress: bool
-) -> tuple[Record, Files]:
-    """A failure comes back as a failed record."""
+    plan: Plan, adapters: dict[str, Files], probes: list[str], keep: set[str], device: str, progress: bool
+) -> list[tuple[Record, Files]]:
+    """The record of each run of the plan's group, with weights for the ids in `keep`. A failure is a record too."""
     try:
         with _ONE_AT_A_TIME, tempfile.TemporaryDirectory() as scratch:
             folders = {
@@ -30,13 +30,15 @@ def work(
                 raise PeftlabError(
                     f"{plan.backbone} or peftlab itself differs on this worker. Install the same on all."
                 )
-            run = execute(here, device, progress)
-            run.record.probes = {name: record_probe(run, name) for name in probes}
-            if keep_weights:
-                run.save(Path(scratch, "run"))
-            return run.record, read_files(Path(scratch, "run"))
+            recorder = Recorder(probes)
+            runs = execute_group(here, device, progress, [recorder.watch], [recorder.watch])
+            for run in runs:
+                run.record.probes = recorder.tables(run)
+                if run.record.id in keep:
+                    run.save(Path(scratch, run.record.id))
+            return [(run.record, read_files(Path(scratch, run.record.id))) for run in runs]
     except Exception as error:
-        return failure(plan, f"{type(error).__name__}: {error}"), {}
+        return [(failure(one, f"{type(error).__name__}: {error}"), {}) for one in plan.group]
 
 
 def failure(plan: Plan, reason: str) -> Record:

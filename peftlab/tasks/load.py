@@ -6,10 +6,11 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from peftlab.errors import PeftlabError, unknown
 from peftlab.options import Options
-from peftlab.tasks import glue, toy
+from peftlab.tasks import glue, superglue, toy, transfer
 from peftlab.tasks.task import Task
 
-TASKS = glue.TASKS | toy.TASKS
+SOURCES = {source.info.name: source for source in [*glue.SOURCES, *superglue.SOURCES, *transfer.SOURCES]}
+TASKS = {name: source.info for name, source in SOURCES.items()} | toy.TASKS
 HELD_OUT = 1000  # rows kept out of every training set, or a fifth of a smaller task
 
 
@@ -18,6 +19,8 @@ class Sizes(Options):
     validation_size: PositiveInt = 200
     test_size: PositiveInt | None = 2000
     seed: NonNegativeInt = 0
+    train_limit: PositiveInt | None = None  # like train_size, but a smaller task is no error
+    metric: str | None = None  # None is the task's first
 
 
 def load_task(
@@ -27,17 +30,24 @@ def load_task(
     validation_size: int = 200,
     test_size: int | None = 2000,
     seed: int = 0,
+    train_limit: int | None = None,
+    metric: str | None = None,
 ) -> Task:
     """A named task. The seed chooses the training rows; the validation and test rows never change.
 
     GLUE's test labels are secret, so its dev set is the test and validation rows come out of its
-    training set. `validation_size` and `test_size` are upper limits.
+    training set. `train_limit`, `validation_size` and `test_size` are upper limits. `metric` picks
+    which of the task's metrics is the score.
     """
-    sizes = Sizes(train_size=train_size, validation_size=validation_size, test_size=test_size, seed=seed)
+    sizes = Sizes(train_size=train_size, validation_size=validation_size, test_size=test_size, seed=seed,
+                  train_limit=train_limit)  # fmt: skip
     if not isinstance(name, str) or name not in TASKS:
         raise unknown("task", name, TASKS)
-    info, read = TASKS[name], toy.read if name in toy.TASKS else glue.read
-    (rows, source), (test, _) = read(name, "train"), read(name, "validation")
+    info = TASKS[name]
+    if metric not in (None, *info.metrics):
+        raise unknown(f"metric of {name}", metric, info.metrics)
+    info = info.replace(metrics=sorted(info.metrics, key=lambda other: other != metric))
+    (rows, source), (test, _) = _read(name, "train"), _read(name, "test")
 
     rows = _shuffled(rows, 0)
     held_out = min(HELD_OUT, len(rows) // 5)
@@ -53,8 +63,12 @@ def load_task(
         )
     if sizes.test_size and len(test) > sizes.test_size:
         test = _shuffled(test, 0)[: sizes.test_size]
-    train = _shuffled(rest, sizes.seed + 1)[: sizes.train_size]
+    train = _shuffled(rest, sizes.seed + 1)[: sizes.train_size][: sizes.train_limit]
     return Task(info, source, train, validation[: sizes.validation_size], test.copy())
+
+
+def _read(name: str, split: str) -> tuple[pd.DataFrame, str]:
+    return SOURCES[name].read(split) if name in SOURCES else toy.read(name, "validation" if split == "test" else split)
 
 
 def _shuffled(rows: pd.DataFrame, seed: int) -> pd.DataFrame:

@@ -2,24 +2,35 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 import torch
 from torch import Tensor
 
-from peftlab.backbones.outputs import IGNORE, Batch
 from peftlab.errors import PeftlabError
 from peftlab.progress import progress_bar
 from peftlab.training.codecs.base import Codec, Example
 from peftlab.training.device import Hardware
 from peftlab.training.recipe import Recipe
+from peftlab.training.sampling import draw_steps, steps_per_epoch
+from peftlab.training.stepper import Stepper
+
+GPU_RUNS_AHEAD = 50  # steps are queued on a GPU before their losses are read
 
 
 class Diverged(PeftlabError):
     """The loss stopped being a number."""
+
+
+class Lesson(NamedTuple):
+    """A model and what it learns from. Multi-task training has several."""
+
+    model: Any
+    codec: Codec
+    examples: list[Example]
 
 
 @dataclass
@@ -31,98 +42,47 @@ class History:
     peak_memory_mb: float = 0.0
 
 
-class Stepper:
-    """AdamW with linear warm-up and decay, clipping, and loss scaling where fp16 needs it."""
-
-    def __init__(self, model: Any, recipe: Recipe, hardware: Hardware, steps: int) -> None:
-        assert recipe.lr is not None
-        self.model, self.recipe, self.hardware, self.steps = model, recipe, hardware, steps
-        self.lr, self.taken = recipe.lr, 0
-        self.trained = [p for p in model.parameters() if p.requires_grad]
-        head = set(model.peftlab.backbone.head.values())
-        groups = [
-            {
-                "params": [p for p in self.trained if (p in head) == in_head and (p.ndim > 1) == is_matrix],
-                "peak_lr": recipe.head_lr if in_head and recipe.head_lr is not None else recipe.lr,
-                "weight_decay": recipe.weight_decay if is_matrix else 0.0,
-            }
-            for in_head in (False, True)
-            for is_matrix in (False, True)
-        ]
-        fused = model.peftlab.backbone.shortcuts.fast and hardware.device.type in ("cpu", "cuda")
-        self.optimizer = torch.optim.AdamW(groups, lr=recipe.lr, fused=fused or None)
-        self.scaler = torch.amp.GradScaler("cuda", enabled=hardware.precision == "fp16")
-
-    def schedule(self, step: int) -> float:
-        """The share of the learning rate at step 1, 2, ... It is 1 as the warm-up ends, and never 0."""
-        warmup = max(1, round(self.recipe.warmup * self.steps))
-        return min(step / warmup, (self.steps - step + 1) / (self.steps - warmup + 1))
-
-    def step(self, batches: list[Batch]) -> float:
-        """One update from `batches`, weighted so that it equals the update from one large batch."""
-        self.taken += 1
-        sizes = [int((batch["labels"] != IGNORE).sum()) for batch in batches]
-        total = 0.0
-        for batch, size in zip(batches, sizes, strict=True):
-            with self.hardware.autocast():
-                loss = self.model.peftlab.loss(self.model, batch) * (size / sum(sizes))
-            self.scaler.scale(loss).backward()
-            total += loss.item()
-        if not math.isfinite(total):
-            raise Diverged(
-                f"The loss became {total} at step {self.taken} of {self.steps}. "
-                f"Try a learning rate below {self.lr:g}, or precision fp32."
-            )
-        self.scaler.unscale_(self.optimizer)
-        if self.recipe.clip:
-            torch.nn.utils.clip_grad_norm_(self.trained, self.recipe.clip)
-        for group in self.optimizer.param_groups:
-            group["lr"] = group["peak_lr"] * self.schedule(self.taken)
-        self.scaler.step(self.optimizer)
-        self.scaler.update()
-        self.optimizer.zero_grad()
-        return total
-
-
 def fit(
-    model: Any,
-    codec: Codec,
-    examples: list[Example],
+    lessons: list[Lesson],
     validate: Callable[[int], float],
     recipe: Recipe,
     hardware: Hardware,
     seed: int,
     title: str | None,
 ) -> History:
-    """Train, calling `validate(step)` now and then, and leave the model at its best, in eval mode."""
+    """Train, calling `validate(step)` now and then, and leave the models at their best, in eval mode."""
     assert recipe.epochs is not None
-    steps = recipe.epochs * math.ceil(len(examples) / (recipe.batch_size * recipe.accumulate))
+    models, sizes = torch.nn.ModuleList(one.model for one in lessons), [len(one.examples) for one in lessons]
+    steps = recipe.epochs * steps_per_epoch(sizes, recipe)
     checkpoints = {math.ceil(steps * (k + 1) / recipe.evaluations) for k in range(recipe.evaluations)}
-    stepper, history = Stepper(model, recipe, hardware, steps), History()
+    stepper, history = Stepper(list(models), recipe, hardware, steps), History()
     best: list[Tensor] = []
+    unread: list[Tensor] = []
     stale = 0
 
-    model.train()
+    models.train()
     with progress_bar(title, steps) as bar:
-        for step, group in enumerate(_shuffled_steps(examples, recipe, seed), 1):
+        for step, (task, rows) in enumerate(draw_steps(sizes, recipe, seed), 1):
             started = time.perf_counter()
+            codec, group = lessons[task].codec, [lessons[task].examples[i] for i in rows]
             chunks = (group[i : i + recipe.batch_size] for i in range(0, len(group), recipe.batch_size))
-            loss = stepper.step([codec.collate(chunk, hardware.device) for chunk in chunks])
+            unread.append(stepper.step([codec.collate(chunk, hardware.device) for chunk in chunks], task))
+            if hardware.device.type != "cuda" or step in checkpoints or len(unread) == GPU_RUNS_AHEAD:
+                _read_losses(unread, history, steps, recipe)
+                history.peak_memory_mb = max(history.peak_memory_mb, _memory_mb(hardware.device))
             history.seconds += time.perf_counter() - started
             history.tokens += sum(map(codec.length, group))
-            history.peak_memory_mb = max(history.peak_memory_mb, _memory_mb(hardware.device))
 
             score = None
             if step in checkpoints:
-                model.eval()
+                models.eval()
                 score = validate(step)
-                model.train()
+                models.train()
                 stale = 0 if score > history.best_score else stale + 1
                 # A tie goes to the later checkpoint: small validation sets tie often.
                 if score >= history.best_score:
                     history.best_score, best = score, [p.detach().clone() for p in stepper.trained]
-                bar.set_postfix(loss=f"{loss:.3f}", validation=f"{score:.1f}")
-            history.curve["loss"].append(round(loss, 5))
+                bar.set_postfix(loss=f"{history.curve['loss'][-1]:.3f}", validation=f"{score:.1f}")
             history.curve["validation_score"].append(score)
             bar.update()
             if recipe.patience and stale >= recipe.patience:
@@ -133,16 +93,19 @@ def fit(
     with torch.no_grad():
         for p, kept in zip(stepper.trained, best, strict=True):
             p.copy_(kept)
-    model.eval()
+    models.eval()
     return history
 
 
-def _shuffled_steps(examples: list[Example], recipe: Recipe, seed: int) -> Iterator[list[Example]]:
-    # A generator of its own gives every method the same batches for a seed.
-    generator = torch.Generator().manual_seed(seed)
-    for _ in range(recipe.epochs or 0):
-        for rows in torch.randperm(len(examples), generator=generator).split(recipe.batch_size * recipe.accumulate):
-            yield [examples[i] for i in rows.tolist()]
+def _read_losses(unread: list[Tensor], history: History, steps: int, recipe: Recipe) -> None:
+    for loss in torch.stack(unread).tolist():
+        if not math.isfinite(loss):
+            raise Diverged(
+                f"The loss became {loss} at step {len(history.curve['loss']) + 1} of {steps}. "
+                f"Try a learning rate below {recipe.lr:g}, or precision fp32."
+            )
+        history.curve["loss"].append(round(loss, 5))
+    unread.clear()
 
 
 def _memory_mb(device: torch.device) -> float:

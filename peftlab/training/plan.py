@@ -1,7 +1,8 @@
 """A run before it is trained: every setting resolved and checked, and the identity that follows."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ class Plan:
     seed: int
     precision: str
     fast: bool
+    together: tuple[Task, ...] = ()  # every task of a multi-task training, this one among them
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -46,11 +48,17 @@ class Plan:
             "recipe_version": RECIPE_VERSION,
             "precision": self.precision,
             "fast": self.fast,
+            **({"together": [[task.name, task.fingerprint] for task in self.together]} if self.together else {}),
         }
 
     @property
     def id(self) -> str:
         return digest(self.settings)
+
+    @property
+    def group(self) -> list["Plan"]:
+        """The runs that one training gives: this one alone, or one for each task trained together."""
+        return [replace(self, task=task) for task in self.together] or [self]
 
     def codec(self) -> Codec:
         return choose_codec(self.task.info, self.backbone, self.recipe)
@@ -58,7 +66,7 @@ class Plan:
 
 def make_plan(
     method: str | Config,
-    task: str | Task,
+    task: str | Task | Sequence[str | Task],
     *,
     backbone: PathLike = DEFAULT_BACKBONE,
     seed: int = 0,
@@ -66,7 +74,10 @@ def make_plan(
     fast: bool = True,
     **settings: Any,
 ) -> Plan:
-    """Sort `settings` into sizes, recipe and method options, refusing any that is none of them."""
+    """Sort `settings` into sizes, recipe and method options, refusing any that is none of them.
+
+    For a list of tasks, this is the plan of the first, and its `group` has them all.
+    """
     name, config = resolve(method, {})
     groups = [Sizes.model_fields, Recipe.model_fields, type(config).model_fields]
     for key in settings:
@@ -74,18 +85,14 @@ def make_plan(
             raise unknown(f"option for {name}", key, [*groups[2], *groups[1], *groups[0]])
     sizes, recipe, options = ({k: v for k, v in settings.items() if k in group} for group in groups)
     config, checked, seed = config.replace(**options), Recipe(**recipe), Sizes(seed=seed).seed
-    if not isinstance(task, Task):
-        task = load_task(task, seed=seed, **sizes)
-    elif sizes:
+    several = isinstance(task, list | tuple)
+    given: Any = task if several else [task]
+    if sizes and any(isinstance(one, Task) for one in given):
         raise PeftlabError(f"This task's rows are already chosen. Pass {next(iter(sizes))} to load_task instead.")
+    tasks = tuple(one if isinstance(one, Task) else load_task(one, seed=seed, **sizes) for one in given)
+    if several and (len(tasks) < 2 or len({one.name for one in tasks}) < len(tasks) or name == "fusion"):
+        raise PeftlabError("Multi-task training takes two or more different tasks, and any method but fusion.")
     backbone = str(Path(backbone).resolve()) if Path(backbone).is_dir() else os.fspath(backbone)
-    return Plan(
-        name,
-        config,
-        task,
-        backbone,
-        checked.filled_in(len(task.train), METHODS[name].lr),
-        seed,
-        precision,
-        fast,
-    )
+    lr = METHODS["full" if several else name].lr  # among several tasks the backbone trains too
+    filled_in = checked.filled_in(sum(len(one.train) for one in tasks), lr)
+    return Plan(name, config, tasks[0], backbone, filled_in, seed, precision, fast, tasks if several else ())

@@ -60,8 +60,7 @@ class Run:
         """(inputs, labels)"""
         if not self.info.labels:
             raise PeftlabError(f"{self.info.name} is a {self.info.kind} task and has no classes. Use predict.")
-        rows = self.in_batches(lambda model, batch: list(self.codec.logits(model, batch).cpu()), self.encode(inputs))
-        return torch.stack(rows) if rows else torch.empty(0, len(self.info.labels))
+        return self.logits_of(self.encode(inputs))
 
     def evaluate(self, rows: pd.DataFrame | None = None) -> float:
         """The score of the model as it is now, on labelled rows; by default on the test rows."""
@@ -90,12 +89,16 @@ class Run:
     def answers(self, examples: list[Example]) -> list[Any]:
         return self.in_batches(self.codec.predict, examples)
 
+    def logits_of(self, examples: list[Example]) -> Tensor:
+        rows = self.in_batches(lambda model, batch: list(self.codec.logits(model, batch).cpu()), examples)
+        return torch.stack(rows) if rows else torch.empty(0, len(self.info.labels))
+
     def in_batches(self, compute: Callable[[Any, list[Example]], list[Any]], examples: list[Example]) -> list[Any]:
         """`compute`'s result for each example in order, from batches of similar length, in eval mode."""
         results: list[Any] = [None] * len(examples)
         self.model.eval()
         with torch.no_grad(), self.hardware.autocast():
-            for positions in by_length(self.codec, examples):
+            for positions in by_length(self.codec, examples, self.hardware.device):
                 for i, result in zip(positions, compute(self.model, [examples[i] for i in positions]), strict=True):
                     results[i] = result
         return results

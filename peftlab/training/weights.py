@@ -13,10 +13,11 @@ from peftlab.methods.registry import resolve
 
 
 def own_tensors(model: Any) -> dict[str, Tensor]:
-    """The method's tensors, frozen ones too, and those of the backbone and head that train."""
+    """The method's tensors, frozen ones too, and those of the backbone and head that training changed."""
     backbone = model.peftlab.backbone
-    stock = {name: p for name, p in model.named_parameters() if name in backbone.parameters and p.requires_grad}
-    return stock | dict(model.peftlab.named_parameters(prefix="peftlab"))
+    stock = {name: p for name, p in model.named_parameters() if name in backbone.parameters}
+    changed = {name: p for name, p in stock.items() if p.requires_grad or backbone.tuned}
+    return changed | dict(model.peftlab.named_parameters(prefix="peftlab"))
 
 
 def save_weights(model: Any, folder: PathLike, overwrite: bool, run: dict[str, Any] | None = None) -> None:
@@ -27,6 +28,7 @@ def save_weights(model: Any, folder: PathLike, overwrite: bool, run: dict[str, A
         method=method.name,
         options=method.config.model_dump(mode="json"),
         absorbed=method.absorbed,
+        tuned=method.backbone.tuned,
         run=run,
     )
     checkpoint.write(folder, description, own_tensors(model) | method.backbone.maybe_random(), overwrite)
@@ -35,6 +37,7 @@ def save_weights(model: Any, folder: PathLike, overwrite: bool, run: dict[str, A
 @torch.no_grad()
 def put_back(model: Any, description: checkpoint.Description, tensors: dict[str, Tensor], fast: bool) -> Any:
     with attaching(model, *resolve(description.method, description.options), fast):
+        model.peftlab.backbone.tuned = description.tuned
         for name, tensor in _destinations(model, description, tensors).items():
             tensor.copy_(tensors[name])
     if description.absorbed:

@@ -73,11 +73,14 @@ def stack(rows: list[list[int]], fill: int, side: str = "right", least: int = 0)
 
 
 def to_device(batch: Batch, device: torch.device) -> Batch:
+    if torch.device(device).type == "cuda":  # without waiting for the last step to finish
+        return {name: tensor.pin_memory().to(device, non_blocking=True) for name, tensor in batch.items()}
     return {name: tensor.to(device) for name, tensor in batch.items()}
 
 
-def by_length(codec: Codec, examples: list[Example], tokens: int = 2048) -> Iterator[list[int]]:
-    """The examples' positions, in batches of similar length with about `tokens` tokens each."""
+def by_length(codec: Codec, examples: list[Example], device: torch.device) -> Iterator[list[int]]:
+    """The examples' positions, in batches of similar length with as many tokens as suit the device."""
+    tokens = 16_384 if device.type == "cuda" else 2048
     batch: list[int] = []
     for i in sorted(range(len(examples)), key=lambda i: codec.length(examples[i])):
         if batch and (len(batch) + 1) * codec.length(examples[i]) > tokens:
