@@ -21,7 +21,7 @@ TRIED = {
     "fusion": (5e-5, 2e-4),
 }  # fmt: skip
 # The best of TRIED on the validation rows of `trials`.
-RATES = {method: rates[1] for method, rates in TRIED.items()}
+RATES = {"head": 1e-2, "full": 5e-5, "pfeiffer": 1e-3, "houlsby": 1e-3, "fusion": 5e-5}
 PAPER_RATES = {"head": 1e-4, "full": 2e-5, "pfeiffer": 1e-4, "houlsby": 1e-4, "fusion": 5e-5}
 INSIDE = ("attention", "muting", "pruning", "dropping")
 

@@ -10,7 +10,7 @@ Condition = tuple[str, int | None]  # a task, and K training rows
 METHODS = ("head", "full", "bitfit", "pfeiffer", "prefix", "lora", "unipelt-ap", "unipelt")
 GLUE = ("sst2", "cola", "mrpc", "stsb", "rte", "qnli", "mnli", "qqp")
 CONDITIONS: dict[str, list[Condition]] = {
-    "reference": [(task, K) for K in (100, 500) for task in GLUE],
+    "reference": [*((task, 100) for task in GLUE[:4]), *((task, 500) for task in GLUE[:2])],
     "paper": [(task, K) for K in (100, 500, 1000, None) for task in GLUE],
 }
 MULTIPLIERS, RANK = (0.5, 1, 2, 3, 4), 8
@@ -19,14 +19,17 @@ ALPHA_ON: dict[str, list[Condition]] = {
     "paper": [(task, K) for task in ("sst2", "mrpc") for K in (100, 500)],
 }
 
-EPOCHS = {100: 20, 500: 8, 1000: 5}
+EPOCHS = {100: 20, 500: 8}
 TRIED = {
     "head": (1e-3, 3e-3, 1e-2), "full": (2e-5, 5e-5, 1.5e-4), "bitfit": (1e-3, 3e-3, 1e-2),
     "pfeiffer": (3e-4, 1e-3, 3e-3), "prefix": (1e-4, 3e-4, 1e-3), "lora": (3e-4, 1e-3, 3e-3),
     "unipelt-ap": (2e-4, 5e-4, 1.5e-3), "unipelt": (2e-4, 5e-4, 1.5e-3),
 }  # fmt: skip
 # The best of TRIED on the validation rows of `trials`.
-RATES = {method: rates[1] for method, rates in TRIED.items()}
+RATES = {
+    "head": 1e-2, "full": 2e-5, "bitfit": 3e-3, "pfeiffer": 1e-3, "prefix": 1e-3, "lora": 3e-3,
+    "unipelt-ap": 1.5e-3, "unipelt": 5e-4,
+}  # fmt: skip
 PAPER_RATES = {"full": 2e-5, "pfeiffer": 1e-4, "prefix": 2e-4, "lora": 3e-4, "bitfit": 1e-3}  # the others: 5e-4
 
 
