@@ -128,7 +128,7 @@ def count(method: Method, backbone: Backbone = BERT, settings: Settings = None, 
 
 @app.command()
 def study(
-    name: Annotated[str, Argument(help="adapterfusion, compacter, unipelt, adamix or defaults.")],
+    name: Annotated[str, Argument(help="adapterfusion, compacter, unipelt or adamix; docs/studies.md has the others.")],
     scale: Annotated[str, Option(help="smoke, quick, gpu, reference or paper.")] = "quick",
     store: Store = None,
     workers: Annotated[int | None, Option(help="Start a local Dask cluster with this many workers.")] = None,
@@ -176,7 +176,8 @@ def claims(
     for row in rows:
         lines += [
             f"{row['paper']}: {row['claim']}: {row['verdict'].upper()}",
-            f"  published {row['published']:+.2f}",
+            f"  {row['unit']}: "
+            + ("none published" if row["published"] is None else f"published {row['published']:+.2f}"),
         ]
         if row["effect"] is not None:
             interval = "" if row["low"] is None else f" [{row['low']:+.2f}, {row['high']:+.2f}]"

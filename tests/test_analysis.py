@@ -9,7 +9,8 @@ from peftlab import PeftlabError
 
 CHANGES = [
     ("lora", {"scale": 0.5}), ("houlsby", {"mute": "adapter", "layers": 1}), ("compacter", {"scale": 2}),
-    ("prefix", {"mute": "prefix"}), ("fusion", {"mute": ["a", "c"]}), ("unipelt", {"gate": {"lora": 1}}),
+    ("prefix", {"mute": "prefix"}), ("fusion", {"mute": ["a", "c"]}),
+    ("fusion", {"mute": "fusion", "layers": 2}), ("unipelt", {"gate": {"lora": 1}}),
     ("unipelt", {"mute": ["prefix", "lora"], "gate": 0.9}), ("adamix", {"route": 2}),
     ("adamix-lora", {"route": "random"}), ("adamix", {"route": [0.5, 0.5, 0, 0]}),
 ]  # fmt: skip
@@ -47,6 +48,29 @@ def test_muting_an_adapter_is_fusing_the_rest():
     rest.load_state_dict({n: p for n, p in model.named_parameters() if p.requires_grad}, strict=False)
     with peftlab.intervene(model, mute="b"):
         close(logits(model), logits(rest))
+
+
+@pytest.mark.parametrize("family", ["t5", "gpt2"])
+def test_dropping_every_fusion_leaves_the_backbone(family):
+    model = attached("fusion", family)
+    with peftlab.intervene(model, mute="fusion"):
+        close(logits(model), logits(stock(family)))
+
+
+@pytest.mark.parametrize("fast", [True, False])
+def test_a_pruned_fusion_equals_the_muted_one_and_saves_smaller(fast, tmp_path):
+    model = attached("fusion", "bert", fast=fast)
+    whole, pruned = logits(model), peftlab.prune(model, ["c", "a"])
+    close(logits(model), whole, 0)
+    with peftlab.intervene(model, mute="b"):
+        close(logits(pruned), logits(model))
+    peftlab.save(pruned, tmp_path / "pruned")
+    restored = peftlab.restore(stock("bert"), tmp_path / "pruned")
+    assert peftlab.parts(restored, "fusion")[0].names == ["a", "c"]
+    close(logits(restored), logits(pruned))
+    for keep, message in [([], "at least one"), ("d", "Unknown adapter 'd'")]:
+        with pytest.raises(PeftlabError, match=message):
+            peftlab.prune(model, keep)
 
 
 @pytest.mark.parametrize("method", ["adamix", "adamix-lora"])

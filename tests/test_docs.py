@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import peftlab
@@ -39,6 +40,10 @@ def test_the_table_of_methods(method):
 def test_the_page_of_results_matches_the_store():
     page = (ROOT / "docs/results.md").read_text("utf-8")
     for c in results.claims().itertuples():
-        assert f"{c.claim} | {c.published:+.2f} | {c.effect:+.2f} ({c.low:+.2f} to {c.high:+.2f}) | {c.verdict}" in page
+        published, here, effect = (
+            f"{x:+.2f}" if pd.notna(x) else "" for x in (c.published, c.published_here, c.effect)
+        )
+        interval = f" ({c.low:+.2f} to {c.high:+.2f})" if pd.notna(c.low) else ""
+        assert f"{c.claim} | {published} | {here} | {effect}{interval} | {c.verdict}" in page
     for label, scores in results.stored("defaults").table().sort_values("seed").groupby("label").score:
         assert f"| {label} | {', '.join(f'{score:.1f}' for score in scores)} | {scores.mean():.1f} |" in page

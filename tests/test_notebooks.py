@@ -18,6 +18,7 @@ from peftlab.tasks.source import Source
 
 ROOT = Path(__file__).parents[1]
 every_notebook = pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+every_lesson = pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/??_*.ipynb")), ids=lambda path: path.stem)
 
 
 def tagged(path, *tags):
@@ -33,7 +34,7 @@ def test_a_committed_notebook_is_complete_and_clean(path):
     assert sum("image/png" in output.get("data", {}) for output in outputs) >= 4
     assert not any(output.output_type == "error" or output.get("name") == "stderr" for output in outputs)
     assert not re.search(r"widget-view|/home/|/tmp/|/root/|Synthetic data\.", path.read_text(encoding="utf-8"))
-    assert len(tagged(path, "parameters")) == 1 and tagged(path, "nbval-check-output")
+    assert len(tagged(path, "parameters")) == 1 and ("appendix" in path.name or tagged(path, "nbval-check-output"))
     for link in re.findall(r"\]\(([^)]+)\)", "".join(c.source for c in notebook.cells if c.cell_type == "markdown")):
         assert (path.parent / link).exists()
 
@@ -46,7 +47,7 @@ def test_a_notebook_uses_only_public_names(path):
         assert name in importlib.import_module(package if package == "peftlab" else f"peftlab.{package}").__all__
 
 
-@every_notebook
+@every_lesson
 def test_exercises_accept_their_solutions_and_refuse_wrong_answers(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     said, scope = [], {}
@@ -79,6 +80,19 @@ def test_a_widget_redraws_and_a_broken_one_raises():
     assert "division by zero" in broken.message.value
     with pytest.raises(RuntimeError, match="did not change the picture"):
         widgets.Explorer(lambda ignored: bar(), ignored=[1, 2]).try_every_control()
+
+
+def test_only_the_button_starts_a_launcher():
+    calls = []
+    launcher = widgets.Launcher(lambda height: calls.append(height) or bar(height), height=[1, 2, 0])
+    launcher.controls["height"].value = 2
+    assert not calls and launcher.image not in launcher.box.children
+    launcher.button.click()
+    assert calls == [2] and launcher.image in launcher.box.children and bytes(launcher.image.value)[1:4] == b"PNG"
+    launcher.controls["height"].value = 0
+    with pytest.raises(ZeroDivisionError):
+        launcher.press()
+    assert "division by zero" in launcher.message.value and not launcher.button.disabled
 
 
 def test_a_widgets_message_keeps_text_as_text():

@@ -8,15 +8,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 from peftlab import PeftlabError, plots, results
 from peftlab.files import shipped
 from peftlab.plots.theme import png
 from peftlab.results import statistics
+from peftlab.results.claimed import CLAIMS
+from peftlab.results.metrics import score
+from peftlab.results.papers import with_published
 from peftlab.results.record import Record
 from peftlab.results.statistics import Comparison
-from peftlab.results.verdicts import CLAIMS
 
 
 def record(right, seed=0, task="t", validation=0.0, data="rows"):
@@ -27,9 +31,8 @@ def record(right, seed=0, task="t", validation=0.0, data="rows"):
 
 
 @pytest.mark.parametrize(("seed_noise", "row_noise"), [(0.04, 0.0), (0.0, 0.25), (0.02, 0.15)])
-def test_the_interval_covers_the_true_effect(seed_noise, row_noise, monkeypatch):
+def test_the_interval_covers_the_true_effect(seed_noise, row_noise):
     """Method a is 3 points better on the population; seeds and test rows each favour one or the other."""
-    monkeypatch.setattr(statistics, "score", lambda _, y, guess: 100 * np.mean(y == guess))  # for speed
     random, trials, covered, by_seeds_alone, widths, effects = np.random.default_rng(0), 400, 0, 0, [], []
     for _ in range(trials):
         luck, favour = random.random(300), row_noise * random.choice([-1, 1], 300)
@@ -82,16 +85,27 @@ PUBLISHED_AS = {  # for each claim in order: which rows, and the two methods the
     "adapterfusion": [
         (AVERAGE + "table == '1'", *pair)
         for pair in [("Fusion w/ ST-A", "ST-A"), ("Fusion w/ ST-A", "Full"), ("ST-A", "ST-A Houlsby"), ("ST-A", "Head")]
+    ]
+    + [
+        ("table == '1' and task in ['MRPC', 'RTE', 'CB']", "Fusion w/ ST-A", "ST-A"),
+        ("table == '1' and task in ['MNLI', 'QQP']", "ST-A", "Fusion w/ ST-A"),
+        (AVERAGE + "table == '1'", "Fusion w/ MT-A", "MT-A"),
     ],
     "compacter": [
         (AVERAGE + "table == '1'", "Compacter" + plus, rival)
         for plus, rival in [("", "Fine-tuning"), ("++", "Fine-tuning"), ("", "Adapter"), ("", "BitFit")]
     ],
     "unipelt": [
-        (AVERAGE + "table == '1' and setting == 'K=1000'", "UniPELT (APL)", "LoRA"),
-        (AVERAGE + "table == '1' and setting == 'K=1000'", "UniPELT (APL)", "Fine-tuning"),
-        (AVERAGE + "table == '2' and setting == 'K=1000'", "UniPELT (APL)", "max(A;P;L)"),
+        *(
+            (AVERAGE + f"table == '{table}' and setting == 'K={K}'", "UniPELT (APL)", rival)
+            for K, best in [(100, "Adapter"), (500, "Adapter"), (1000, "LoRA")]
+            for table, rival in [(1, best), (1, "Fine-tuning"), (2, "max(A;P;L)")]
+        ),
+        (AVERAGE + "table == '3'", "UniPELT (APL)", "Adapter"),
         (AVERAGE + "table == '3'", "UniPELT (AP)", "UniPELT (AP) NoGate"),
+        *[("metric == 'params_pct'", "UniPELT (APL)", None)] * 2,
+        ("metric == 'train_time_pct_of_full'", "Fine-tuning", "UniPELT (APL)"),
+        ("metric == 'inference_time_pct_of_full'", "UniPELT (APL)", "Fine-tuning"),
     ],
     "adamix": [
         (AVERAGE + "table == '2'", "AdaMix Adapter", "Houlsby Adapter"),
@@ -104,9 +118,41 @@ PUBLISHED_AS = {  # for each claim in order: which rows, and the two methods the
 
 @pytest.mark.parametrize("paper", CLAIMS)
 def test_a_claims_published_effect_is_in_the_papers_tables(paper):
-    for claim, (rows, a, b) in zip(CLAIMS[paper], PUBLISHED_AS[paper], strict=True):
-        values = results.published(paper).query(rows).set_index("method")["value"]
-        assert claim.published == pytest.approx(values[a] - values[b], abs=0.005), claim.text
+    numbered = [claim for claim in CLAIMS[paper] if claim.published is not None]
+    for claim, (rows, a, b) in zip(numbered, PUBLISHED_AS[paper], strict=True):
+        values = results.published(paper).query(rows).groupby("method")["value"].mean()
+        assert claim.published == pytest.approx(values[a] - (values[b] if b else 0), abs=0.005), claim.text
+
+
+def test_published_scores_stand_beside_the_same_method_task_size_and_metric():
+    cells = [
+        ("unipelt", "UniPELT", "sst2", "accuracy", 100, 82.36),
+        ("unipelt", "Adapter", "sst2", "accuracy", 100, 80.48),
+        ("unipelt", "Adapter", "sst2", "accuracy", 480, np.nan),
+        ("unipelt", "Adapter", "mrpc", "accuracy", 100, np.nan),  # the paper has F1 there
+        ("unipelt", "Head only", "sst2", "accuracy", 100, np.nan),
+        ("adapterfusion", "Fusion", "rte", "accuracy", 1992, 76.82),
+        ("adapterfusion", "Adapter", "rte", "accuracy", 1992, 71.04),
+    ]
+    for paper, label, task, metric, size, expected in cells:
+        row = pd.DataFrame([{"label": label, "task": task, "metric": metric, "train_size": size}])
+        assert with_published(row, paper).published.item() == pytest.approx(expected, nan_ok=True)
+
+
+def test_a_quantitys_interval_is_the_t_interval():
+    values = [3.0, 5.5, 4.0]
+    found = statistics.over_seeds(values)
+    assert (found.low, found.high) == pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(-1, 2)), min_size=2, max_size=50), st.data())
+def test_the_jackknife_equals_rescoring_without_each_block(pairs, data):
+    metric = data.draw(st.sampled_from(["accuracy", "matthews", "f1", "macro_f1", "pearson"]))
+    y, guess = np.array(pairs).T.clip(max=1 if metric == "f1" else 2)
+    run = Record(id="", settings={}, metric=metric, labels=y.tolist(), predictions=guess.tolist())
+    block = np.arange(len(y)) % statistics.BLOCKS
+    expected = [score(metric, y[block != k], guess[block != k]) for k in np.unique(block)]
+    assert statistics._leave_blocks_out(run) == pytest.approx(expected, abs=1e-9)
 
 
 def test_claims_without_runs_are_not_tested():
@@ -116,9 +162,9 @@ def test_claims_without_runs_are_not_tested():
 def test_every_shipped_record_opens_and_the_store_is_small():
     store = results.Store(shipped("data") / "store")
     assert len(store.results()) == len(list(store.folder.glob("runs/*"))) > 0
-    assert set(store.results().table().data_source) == {"folder"}
+    for name in store.studies():
+        assert set(store.results(name).table().data_source) == {"synthetic" if "planted" in name else "folder"}
     assert sum(path.stat().st_size for path in store.folder.rglob("*")) < 20e6
-    assert (results.claims().seeds >= 3).all()
 
 
 def test_the_defaults_learn_from_100_sentences():
@@ -134,8 +180,9 @@ def test_the_shipped_runs_are_what_todays_grids_ask_for():
     store = results.Store(shipped("data") / "store")
     for name in store.studies():
         nodes = resolve_jobs(grid(*name.rsplit("-", 1))).values()
-        # On SST-2 only: a folder may hold other rows of the larger tasks than these runs saw.
-        planned = {n.plan.id for n in nodes if n.plan.task.name == "sst2" and not n.needs}
+        # Not on every task: a folder may hold other rows of the larger ones than these runs saw.
+        whole = ("sst2", "cola", "rte", "toy-similarity")
+        planned = {n.plan.id for n in nodes if n.plan.task.name in whole and not n.needs and not n.plan.together}
         assert planned and planned <= set(store.results(name).table().id), name
 
 

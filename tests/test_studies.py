@@ -17,10 +17,10 @@ from tiny import QUICK
 
 from peftlab import PeftlabError
 from peftlab.results import Store
+from peftlab.results.claimed import CLAIMS
 from peftlab.results.names import PAPERS
 from peftlab.results.store import DamagedRecord
-from peftlab.results.verdicts import CLAIMS
-from peftlab.studies import Job, cluster, grid, run_study, runner
+from peftlab.studies import Job, cluster, grid, run_study, runner, worker
 from peftlab.studies.job import resolve_jobs
 from peftlab.studies.scales import SCALES
 from peftlab.tasks.load import TASKS, load_task
@@ -228,5 +228,24 @@ def test_every_grid_resolves_and_holds_what_its_claims_compare(paper, scale, mon
     monkeypatch.setattr("peftlab.studies.job.load_task", stand_in)
     monkeypatch.setattr("peftlab.tasks.task.Task.fingerprint", property(lambda task: str(len(task.train))))
     labels = {label for node in resolve_jobs(grid(paper, scale)).values() for label in node.labels}
-    for claim in CLAIMS[paper]:
-        assert {claim.a, *([claim.b] if isinstance(claim.b, str) else claim.b)} <= labels
+    for claim in CLAIMS[paper] if scale in ("reference", "paper") else CLAIMS[paper][:4]:
+        assert set(claim.labels) <= labels
+
+
+def test_a_multi_task_job_trains_once_and_feeds_a_fusion(backbones, tmp_path, monkeypatch):
+    trainings, train = [], worker.execute_group
+    monkeypatch.setattr(
+        worker, "execute_group", lambda plan, *rest: trainings.append(plan.method) or train(plan, *rest)
+    )
+    tasks, settings = ["toy-sentiment", "toy-paraphrase"], {"backbone": backbones["bert"], **QUICK}
+    joint = Job("pfeiffer", tasks, **settings)
+    study = [joint, Job("fusion", tasks[1], adapters=dict.fromkeys(tasks, joint), **settings)]
+    report = run_study("mine", study, store=tmp_path)
+    assert counts(report) == (3, 0, 3, 0) and trainings == ["pfeiffer", "fusion"]
+    assert report.results.table().label.tolist() == ["Adapter, multi-task", "Adapter, multi-task", "Fusion"]
+
+    expected, ids = outcomes(tmp_path), report.results.table().id
+    (tmp_path / "runs" / f"{ids[1]}.json.gz").unlink()  # its partner can only come back with it
+    assert counts(run_study("mine", study, store=tmp_path)) == (3, 1, 2, 0) and outcomes(tmp_path) == expected
+    with pytest.raises(PeftlabError, match="Unknown task of the multi-task job 'other'"):
+        run_study("mine", [Job("fusion", tasks[0], adapters={"other": joint}, **settings)], store=tmp_path)

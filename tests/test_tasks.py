@@ -1,5 +1,6 @@
 """Loading, splitting and scoring."""
 
+import dataclasses
 import os
 import re
 from pathlib import Path
@@ -13,12 +14,13 @@ from hypothesis import strategies as st
 import peftlab
 from peftlab import PeftlabError
 from peftlab.results.metrics import INVALID, constant_score, score
-from peftlab.tasks import glue, toy
+from peftlab.tasks import toy
 from peftlab.tasks.inputs import read_table, text_table
+from peftlab.tasks.load import SOURCES
 
 
 def fake_rows(name, count, tag):
-    info = glue.TASKS[name]
+    info = SOURCES[name].info
     rows = {column: [f"{tag} {column} {i}" for i in range(count)] for column in info.text_columns}
     return pd.DataFrame(rows | {"label": [i % 2 for i in range(count)], "idx": range(count)})
 
@@ -34,7 +36,8 @@ def hub(tmp_path, monkeypatch):
             fake_rows(name, 50, f"hub {split}").to_parquet(tmp_path / "glue" / name / f"{split}.parquet")
             card += [f"  - split: {split}", f"    path: {name}/{split}.parquet"]
     (tmp_path / "glue" / "README.md").write_text("\n".join([*card, "---", ""]))
-    monkeypatch.setattr(glue, "HUB_ID", str(tmp_path / "glue"))
+    for name in ("sst2", "mnli", "rte"):
+        monkeypatch.setitem(SOURCES, name, dataclasses.replace(SOURCES[name], hub=str(tmp_path / "glue")))
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
     monkeypatch.delenv("PEFTLAB_DATA", raising=False)
 
@@ -59,14 +62,69 @@ def test_the_folder_comes_before_the_hub_and_an_error_names_both(hub, tmp_path, 
         peftlab.load_task("sst2")
 
 
-def test_the_hub_id_has_an_owner():
-    assert re.fullmatch(r"[\w-]+/[\w-]+", glue.HUB_ID)
+def test_every_hub_id_has_an_owner():
+    assert all(re.fullmatch(r"[\w-]+/[\w-]+", source.hub) for source in SOURCES.values() if source.hub)
 
 
-@pytest.mark.parametrize("name", [*toy.TASKS, *glue.TASKS])
+def needs_rows(name, *splits):
+    folder = Path(os.environ.get("PEFTLAB_DATA", "nowhere"), name)
+    if not all((folder / f"{split}.parquet").exists() for split in splits):
+        pytest.skip(f"needs {name}'s {' and '.join(splits)} rows under PEFTLAB_DATA")
+    return folder
+
+
+RIGHT_ANSWER = {
+    "winogrande": lambda row: row[f"option{row.answer}"] + row.sentence.split("_", 1)[1],
+    "hellaswag": lambda row: row.endings[int(row.label)],
+    "socialiqa": lambda row: row["answer" + " ABC"[int(row.label)]],
+    "cosmosqa": lambda row: row[f"answer{row.label}"],
+    "csqa": lambda row: dict(zip(row.choices["label"], row.choices["text"], strict=True))[row.answerKey],
+}
+
+
+@pytest.mark.parametrize("name", RIGHT_ANSWER)
+def test_a_multiple_choice_label_points_at_the_right_answer(name):
+    raw = pd.read_parquet(needs_rows(name, "validation") / "validation.parquet")
+    rows, _ = SOURCES[name].read("test")
+    assert [row[f"choice{row.label + 1}"] for _, row in rows.iterrows()] == raw.apply(
+        RIGHT_ANSWER[name], axis=1
+    ).tolist()
+    assert all(isinstance(text, str) for column in SOURCES[name].info.text_columns for text in rows[column])
+
+
+def test_labels_written_as_words_get_their_numbers():
+    raw = pd.read_parquet(needs_rows("scitail", "test") / "test.parquet")
+    assert [SOURCES["scitail"].info.labels[n] for n in SOURCES["scitail"].read("test")[0].label] == raw.label.tolist()
+
+
+def test_argument_is_brought_by_the_user_and_a_missing_split_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("PEFTLAB_DATA", str(tmp_path))
+    (tmp_path / "argument").mkdir()
+    stances = ["Argument_against", "NoArgument", "Argument_for"] * 4
+    rows = pd.DataFrame({"topic": "cloning", "sentence": [f"s{i}" for i in range(12)], "annotation": stances})
+    rows.to_parquet(tmp_path / "argument/train.parquet")
+    with pytest.raises(PeftlabError, match="No validation split for 'argument'.*cannot be redistributed"):
+        peftlab.load_task("argument")
+    rows.to_parquet(tmp_path / "argument/validation.parquet")
+    task = peftlab.load_task("argument")
+    assert [task.info.labels[n] for n in task.test.label] == stances
+    rows.assign(annotation="pro").to_parquet(tmp_path / "argument/train.parquet")
+    with pytest.raises(PeftlabError, match="the label 'pro' is none of"):
+        peftlab.load_task("argument")
+
+
+def test_a_limit_is_no_demand_and_a_metric_can_be_chosen():
+    assert len(peftlab.load_task("toy-sentiment", train_limit=7).train) == 7
+    assert peftlab.load_task("toy-sentiment", train_limit=10**6).train.equals(peftlab.load_task("toy-sentiment").train)
+    assert peftlab.load_task("toy-sentiment", metric="matthews").info.metrics == ("matthews", "accuracy")
+    with pytest.raises(PeftlabError, match="Choose from: spearman, pearson"):
+        peftlab.load_task("toy-similarity", metric="accuracy")
+
+
+@pytest.mark.parametrize("name", [*toy.TASKS, *SOURCES])
 def test_splits_are_apart_and_only_training_rows_follow_the_seed(name):
-    if name in glue.TASKS and not (Path(os.environ.get("PEFTLAB_DATA", "nowhere")) / name).is_dir():
-        pytest.skip("needs GLUE under PEFTLAB_DATA")
+    if name in SOURCES:
+        needs_rows(name, "train", SOURCES[name].test)
     task, other = peftlab.load_task(name), peftlab.load_task(name, train_size=100, seed=1)
     train, validation = (
         set(rows.drop(columns="label").itertuples(index=False)) for rows in (task.train, task.validation)
@@ -104,6 +162,7 @@ def test_edge_cases_of_metrics():
     assert score("spearman", [1, 2, 3], [1, 10, 100]) == pytest.approx(100) != score("pearson", [1, 2, 3], [1, 10, 100])
     assert score("spearman", [1, 2, 3], [2, 2, 2]) == 0
     assert score("bleu", ["a b c d e"], ["a b c d e"]) == pytest.approx(100)
+    assert score("macro_f1", [0, 0, 1, 2], [0, 1, 1, 2]) == pytest.approx(100 * (2 / 3 + 2 / 3 + 1) / 3)
     assert constant_score("accuracy", [0, 1, 1, 1]) == 75
 
 

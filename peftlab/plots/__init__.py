@@ -7,11 +7,14 @@ __all__, __getattr__ = exports(
     {
         "theme": "stamp",
         "diagrams": "adamix_diagram block_diagram fusion_diagram",
-        "comparisons": "bars learning_curves score_against_parameters scores sweep verdicts weight_against_effect",
+        "comparisons": "bars score_against_parameters scores",
+        "lines": "learning_curves sweep",
+        "effects": "verdicts weight_against_effect",
+        "tables": "score_table text_table",
         "adapterfusion": "fusion_attention token_attention",
         "compacter": "kronecker",
         "unipelt": "alpha_sensitivity gates",
         "adamix": "merge_against_ensemble",
-        "gallery": "redraw",
+        "gallery": "redraw stored_figure",
     },
 )

@@ -1,14 +1,16 @@
-"""AdapterFusion's attention."""
+"""AdapterFusion's attention, and what it gains."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from peftlab.plots.theme import INK, canvas, themed
+from peftlab.plots.effects import draw_points
+from peftlab.plots.theme import CATEGORIES, GREY, INK, canvas, colour, plain_log_ticks, themed
 
 
 def _heat(ax: Any, grid: pd.DataFrame, annotate: bool = True) -> Any:
@@ -36,16 +38,16 @@ def _heat(ax: Any, grid: pd.DataFrame, annotate: bool = True) -> Any:
 def fusion_attention(table: pd.DataFrame, layers: Sequence[int] | None = None) -> Figure:
     """The paper's Figure 4 from `capture` tables with a `task` column: target × adapter, for each layer."""
     layers = layers or sorted(table["layer"].unique())
-    columns = min(len(layers), 3)
+    columns = 2 if len(layers) == 4 else min(len(layers), 3)
     rows = -(-len(layers) // columns)
     tasks, parts = table["task"].unique(), table["part"].unique()
-    size = max(6.5, 1.6 + 2.5 * columns), 1.7 + rows * (0.45 + 0.42 * len(tasks))
+    size = max(7, 1.6 + 2.6 * columns), 1.7 + rows * (0.45 + (0.42 if len(tasks) < 6 else 0.2) * len(tasks))
     figure, axes = canvas(
         "Where Fusion looks: mean attention on each adapter", *size, rows, columns, sharex=True, sharey=True
     )
     for ax, layer in zip(axes, layers, strict=False):
         grid = table[table["layer"] == layer].pivot_table("value", "task", "part").reindex(index=tasks, columns=parts)
-        image = _heat(ax, grid, annotate=len(parts) <= 8)
+        image = _heat(ax, grid, annotate=len(parts) * columns <= 15)
         for row, task in enumerate(tasks):
             if task in parts:
                 ax.add_patch(
@@ -59,8 +61,8 @@ def fusion_attention(table: pd.DataFrame, layers: Sequence[int] | None = None) -
                     )
                 )
         ax.set(title=f"layer {layer}", xlabel="adapter (boxed: the target's own)", ylabel="target task")
-        if max(map(len, parts)) > 6:
-            ax.set_xticks(range(len(parts)), parts, rotation=30, ha="right")
+        if sum(map(len, parts)) * columns > 60:
+            ax.set_xticks(range(len(parts)), parts, rotation=60, ha="right", rotation_mode="anchor")
         ax.label_outer()
     for ax in axes[len(layers) :]:
         ax.remove()
@@ -76,4 +78,52 @@ def token_attention(table: pd.DataFrame, *, title: str = "Each token's attention
     figure.colorbar(_heat(ax, grid, annotate=grid.shape[1] <= 14), label="attention")
     ax.set_xticks(range(grid.shape[1]), grid.columns, rotation=45, ha="right", rotation_mode="anchor")
     ax.set_ylabel("adapter")
+    return figure
+
+
+@themed
+def gain_over_full(table: pd.DataFrame) -> Figure:
+    """The paper's Figure 3 from `Results.table(beside=...)`: each label less full fine-tuning, largest task first."""
+    figure, axes = canvas("Gain over full fine-tuning, from the largest training set to the smallest", 10, 5.6, 2)
+    full = table[table["method"] == "full"].set_index(["task", "seed"])
+    sizes = full.groupby("task")["train_size"].first().sort_values(ascending=False, kind="stable")
+    series = table[table["method"] != "full"].set_index(["task", "seed"]).groupby("label", sort=False)
+    for ax, (column, name) in zip(
+        axes, {"score": "Ours (a dot for each seed)", "published": "Published"}.items(), strict=True
+    ):
+        for i, (label, runs) in enumerate(series):
+            gains, shade = (runs[column] - full[column]).dropna().droplevel("seed"), colour(runs["method"].iloc[0])
+            x = pd.Series(np.arange(len(sizes)) + (i + 0.5 - len(series) / 2) * 0.8 / len(series), sizes.index)
+            look = {"fc": "white", "hatch": "////"} if "multi" in str(label) else {"fc": shade}
+            ax.bar(
+                x, gains.groupby("task").mean().reindex(sizes.index), 0.7 / len(series), label=label, ec=shade, **look
+            )
+            if column == "score":
+                ax.scatter(x[gains.index], gains, s=12, fc="#E69F00", ec=INK, lw=0.4, zorder=3)
+        ax.axhline(0, color=GREY, lw=0.8)
+        ticks = [f"{task}\n{rows:,} rows" if column == "score" else task for task, rows in sizes.items()]
+        ax.set_xticks(range(len(sizes)), ticks, size=9)
+        ax.set(title=name, ylabel="points of accuracy", xlim=(-0.5, len(sizes) - 0.5))
+        ax.grid(axis="x", visible=False)
+    limits = [limit for ax in axes for limit in ax.get_ylim()]
+    for ax in axes:
+        ax.set_ylim(min(limits), max(limits))
+    axes[0].legend(loc="upper left", ncols=2)
+    return figure
+
+
+@themed
+def attention_against_effect(muting: pd.DataFrame) -> Figure:
+    """The probe "muting": a point for each target and adapter, averaged over seeds."""
+    figure, axes = canvas("Does attention mean use? Muting one adapter at a time", 9.5, 3.7, 1, 2)
+    points = muting.groupby(["task", "part"], as_index=False)[["weight", "lost", "shift"]].mean()
+    points["part"] = np.where(points["part"] == points["task"], "the target's own", "another task's")
+    looks = {"another task's": CATEGORIES[0], "the target's own": CATEGORIES[1]}
+    for ax, (y, name) in zip(axes, {"lost": "points lost", "shift": "mean change in probability"}.items(), strict=True):
+        draw_points(ax, points, "weight", y, looks)
+        ax.set(xscale="log", xlabel="mean attention (log scale)", ylabel=name)
+        plain_log_ticks(ax.xaxis)
+    axes[1].set_yscale("log")
+    plain_log_ticks(axes[1].yaxis)
+    axes[1].legend(loc="center left", bbox_to_anchor=(1, 0.5), title="muted adapter")
     return figure

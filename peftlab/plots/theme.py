@@ -8,6 +8,7 @@ from typing import Any, ParamSpec
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from peftlab.results.metrics import TITLES
 
@@ -23,6 +24,9 @@ STYLES = {
     "unipelt": ("#E69F00", "h"), "unipelt-ap": ("#B8860B", "H"), "adamix": ("#117733", "D"),
     "adamix-lora": ("#44AA99", "d"),
 }  # fmt: skip
+# For lines and points that stand for something else than a method, such as a task.
+CATEGORIES = list(zip(["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"], "o^vsDP", strict=True))
+LINES = ["-", "--", ":", "-."]
 THEME: dict[Any, Any] = {
     "font.size": 10, "axes.titlesize": 10.5, "figure.titlesize": 12, "figure.titleweight": "bold",
     "axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": GREY, "axes.axisbelow": True,
@@ -50,6 +54,11 @@ def marker(method: str) -> str:
 def metric_title(table: Any) -> str:
     metrics = table["metric"].unique() if "metric" in table else []
     return TITLES[metrics[0]] if len(metrics) == 1 else "score"
+
+
+def plain_log_ticks(axis: Any, suffix: str = "") -> None:
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}{suffix}"))
+    axis.set_minor_formatter(NullFormatter())
 
 
 def themed(draw: Callable[P, Figure]) -> Callable[P, Figure]:

@@ -1,12 +1,15 @@
 """UniPELT's gates, and LoRA's sensitivity to alpha."""
 
+import numpy as np
 import pandas as pd
-import seaborn as sns
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from peftlab.plots.comparisons import draw_curves
+from peftlab.plots.effects import draw_points
+from peftlab.plots.lines import draw_band, draw_curves, widen
 from peftlab.plots.theme import GREY, canvas, colour, marker, metric_title, themed
 
+PARTS = {"adapter": "pfeiffer", "lora": "lora", "prefix": "prefix"}
 GATES = {
     "adapter": ("pfeiffer", "-"),
     "prefix": ("prefix", "-"),
@@ -18,63 +21,70 @@ GATES = {
 @themed
 def alpha_sensitivity(table: pd.DataFrame, curves: pd.DataFrame, *, highlight: float | None = None) -> Figure:
     """The paper's Figure 3, from `Results.table()` and `.curves()` of LoRA runs that differ in alpha."""
-    figure, (left, right) = canvas("LoRA's sensitivity to its multiplier α/r", 9, 3.7, 1, 2)
     table = table.assign(multiplier=table["alpha"] / table["rank"]).sort_values("multiplier", kind="stable")
-    conditions = table.groupby(["task", "train_size"], sort=False)
-    for index, ((task, size), runs) in enumerate(conditions):
-        seeds = runs.groupby("multiplier")["score"]
-        style = {
-            "color": colour("lora"),
-            "marker": "^osD"[index % 4],
-            "ls": ["-", "--", ":", "-."][index % 4],
-        }
-        left.plot(seeds.mean(), label=f"{task}, {size:,} rows", **style)
+    conditions, labels = table.groupby(["task", "train_size"], sort=False), list(table["label"].unique())
+    n, title = len(conditions), "LoRA's sensitivity to its multiplier α/r"
+    figure, axes = canvas(title, 9, 3.6, 1, 2) if n == 1 else canvas(title, max(9, 1.5 + 2.6 * n), 6, 2, n)
+    shades = dict(zip(labels, colormaps["plasma"](np.linspace(0.8, 0, len(labels))).tolist(), strict=True))
+    chosen = set(table.loc[table["multiplier"] == highlight, "label"])
+    for ((task, size), runs), scores, losses in zip(conditions, axes[:n], axes[n:], strict=True):
+        draw_band(scores, runs, "multiplier", "score", color=colour("lora"), marker=marker("lora"))
         if runs["seed"].nunique() > 1:
-            band = {
-                "color": colour("lora"),
-                "alpha": 0.15,
-                "lw": 0,
-                "label": None if index else "range of the seeds",
-            }
-            left.fill_between(seeds.mean().index, seeds.min(), seeds.max(), **band)
-    left.set(
-        xlabel="multiplier α/r",
-        ylabel=metric_title(table),
-        xticks=table["multiplier"].unique(),
-        title="Test score",
-    )
-    low, high = left.get_ylim()
-    left.set_ylim(min(low, high - 8), max(high, low + 8))  # a narrower axis would make noise look like a trend
-    left.legend(loc="lower left")
-
-    task, size = table.iloc[0][["task", "train_size"]]
-    labels = list(table["label"].unique())
-    first = curves[(curves["task"] == task) & (curves["train_size"] == size)]
-    draw_curves(right, first, dict(zip(labels, sns.color_palette("flare", len(labels)), strict=True)))
-    right.set_title(f"Convergence on {task}")
-    if highlight is not None:
-        left.axvline(highlight, color=GREY, ls=":")
-        chosen = set(table.loc[table["multiplier"] == highlight, "label"])
-        for line in right.lines:
-            line.set(linewidth=2.5 if line.get_label() in chosen else 1, alpha=1 if line.get_label() in chosen else 0.4)
+            scores.scatter(runs["multiplier"], runs["score"], s=9, color=colour("lora"), alpha=0.6, lw=0)
+        ticks = {value: f"{value:g}" for value in runs["multiplier"]}
+        scores.set(xlabel="multiplier α/r", ylabel=f"test {metric_title(runs)}", title=f"{task}, {size:,} rows")
+        scores.set_xticks(list(ticks), ticks.values())
+        widen(scores, 10)
+        draw_curves(losses, curves[(curves["task"] == task) & (curves["train_size"] == size)], shades)
+        if highlight is not None:
+            scores.axvline(highlight, color=GREY, ls=":")
+            for line in losses.lines:
+                line.set(**{"linewidth": 2.5} if line.get_label() in chosen else {"linewidth": 1, "alpha": 0.4})
+    axes[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
     return figure
 
 
 @themed
 def gates(table: pd.DataFrame, *, title: str = "UniPELT's gates") -> Figure:
-    """`capture` tables with a `task` column. The band holds the middle 90% of a layer's rows: examples or seeds."""
+    """`capture` tables with a `task` column.
+
+    The band runs from the column `low` to `high`, or else holds the middle 90% of a layer's rows.
+    """
     tasks = table.groupby("task", sort=False)
-    figure, axes = canvas(title, max(7, 1.8 + 3.4 * min(len(tasks), 3)), 3.6, 1, len(tasks), sharey=True)
-    for ax, (task, rows) in zip(axes, tasks, strict=True):
-        for part, values in rows.groupby("part", sort=False):
+    columns = min(len(tasks), 2)
+    rows = -(-len(tasks) // columns)
+    figure, axes = canvas(title, max(7, 1.8 + 3.6 * columns), 1 + 2.6 * rows, rows, columns, sharey=True)
+    for ax, (task, gated) in zip(axes, tasks, strict=False):
+        for part, values in gated.groupby("part", sort=False):
             method, line = GATES.get(str(part), (str(part), ":"))
             layers = values.groupby("layer")["value"]
             fill = colour(method) if line == "-" else "white"
             ax.plot(layers.mean(), color=colour(method), marker=marker(method), mfc=fill, ls=line, label=part)
             band = layers.quantile(0.05), layers.quantile(0.95)
+            if "low" in values:
+                band = values.groupby("layer")["low"].mean(), values.groupby("layer")["high"].mean()
             ax.fill_between(band[0].index, *band, color=colour(method), alpha=0.15, lw=0)
         ax.axhline(0.5, color=GREY, ls=":", label="about where\ngates start")
-        ax.set(title=task, xlabel="layer", xticks=rows["layer"].unique(), ylim=(0, 1))
-    axes[0].set_ylabel("gate value")
-    axes[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
+        ax.set(title=task, xlabel="layer", xticks=gated["layer"].unique(), ylim=(0, 1))
+    for ax in axes[::columns]:
+        ax.set_ylabel("gate value")
+    for ax in axes[len(tasks) :]:
+        ax.remove()
+    axes[columns - 1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure
+
+
+@themed
+def gate_against_effect(removal: pd.DataFrame) -> Figure:
+    """The probe "removal": is a part with a high gate missed more?"""
+    figure, (left, right) = canvas("Does a high gate mark a part that matters?", 9, 3.9, 1, 2)
+    looks = {part: (colour(method), marker(method)) for part, method in PARTS.items()}
+    draw_points(left, removal[removal["layer"] == 0], "weight", "lost", looks)
+    left.set(title="Removed from every layer\n(a point for each task and seed)", ylabel="points lost")
+    layers = removal[removal["layer"] > 0].groupby(["task", "part", "layer"], as_index=False)[["weight", "shift"]]
+    draw_points(right, layers.mean(), "weight", "shift", looks)
+    right.set(title="Removed from one layer\n(a point for each task and layer)", ylabel="mean change in probability")
+    for ax in (left, right):
+        ax.set_xlabel("mean gate")
+    right.legend(loc="center left", bbox_to_anchor=(1, 0.5), title="removed")
     return figure

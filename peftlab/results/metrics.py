@@ -32,7 +32,7 @@ def score(metric: str, labels: Sequence[Any], predictions: Sequence[Any]) -> flo
         if np.ptp(y) == 0 or np.ptp(guess) == 0:
             return 0.0  # undefined
         return 100 * float((stats.spearmanr if metric == "spearman" else stats.pearsonr)(y, guess).statistic)
-    guess = np.where(guess == INVALID, (y == 0).astype(int), guess)  # counts as a wrong class
+    guess = wrong_if_invalid(y, guess)
     if metric == "f1":
         return 100 * float(metrics.f1_score(y, guess, zero_division=0))
     if metric == "macro_f1":
@@ -42,6 +42,11 @@ def score(metric: str, labels: Sequence[Any], predictions: Sequence[Any]) -> flo
         return 100 * float(
             {"accuracy": metrics.accuracy_score, "matthews": metrics.matthews_corrcoef}[metric](y, guess)
         )
+
+
+def wrong_if_invalid(y: np.ndarray, guess: np.ndarray) -> np.ndarray:
+    """A generated answer that is no label counts as some wrong class."""
+    return np.where(guess == INVALID, (y == 0).astype(int), guess)
 
 
 def constant_score(metric: str, labels: Sequence[Any]) -> float:

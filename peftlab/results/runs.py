@@ -10,7 +10,11 @@ import pandas as pd
 from peftlab.errors import PeftlabError, unknown
 from peftlab.results import statistics
 from peftlab.results.names import label_of
+from peftlab.results.papers import with_published
 from peftlab.results.record import Record
+
+KEYS = ["label", "method", "task", "train_size", "seed"]
+SCORES = ("id", "data_source", "metric", "score", "validation_score", "constant_score")
 
 
 class Results:
@@ -36,12 +40,19 @@ class Results:
     def labels(self) -> list[str]:
         return list(dict.fromkeys(label for label, _ in self.records))
 
-    def only(self, *labels: str, task: str | Collection[str] | None = None) -> "Results":
-        """The runs with these labels, in this order, and on this task or these tasks."""
+    def only(
+        self, *labels: str, task: str | Collection[str] | None = None, train_size: int | Collection[int] | None = None
+    ) -> "Results":
+        """The runs with these labels, in this order, and with one of these tasks and training sizes."""
         for label in set(labels) - set(self.labels):
             raise unknown("label", label, self.labels)
-        tasks = [task] if isinstance(task, str) else task
-        kept = [(label, r) for label, r in self.records if tasks is None or r.settings["task"] in tasks]
+
+        def among(value: Any, wanted: Any) -> bool:
+            return wanted is None or (value in wanted if not np.isscalar(wanted) else value == wanted)
+
+        kept = [
+            (x, r) for x, r in self.records if among(r.settings["task"], task) and among(r.rows["train"], train_size)
+        ]
         return Results({want: [r for label, r in kept if label == want] for want in labels or self.labels}, self.origin)
 
     @property
@@ -51,33 +62,36 @@ class Results:
         def listed(value: Callable[[Record], str]) -> str:
             return ", ".join(dict.fromkeys(value(record) for _, record in self.records))
 
-        seeds = len({record.settings["seed"] for _, record in self.records})
+        def span(values: Iterable[int]) -> str:
+            found = [f"{value:,}" for value in sorted(set(values))]
+            return f"{found[0]} to {found[-1]}" if len(found) > 2 else " or ".join(found)
+
+        seeds: dict[tuple[str, str], set[int]] = {}
+        for label, r in self.records:
+            seeds.setdefault((label, r.settings["task"]), set()).add(r.settings["seed"])
         data = listed(lambda r: r.settings["task"])
         synthetic = " (synthetic)" if any(r.data_source == "synthetic" for _, r in self.records) else ""
         backbones = listed(lambda r: PurePath(r.settings["backbone"]).name)
-        rows = listed(lambda r: f"{r.rows['train']:,}")
-        return (
-            f"{self.origin} · {backbones} · {data}{synthetic} · {rows} training rows · {seeds} seed{'s' * (seeds != 1)}"
-        )
+        rows, count = span(r.rows["train"] for _, r in self.records), span(map(len, seeds.values()))
+        seeded = f"{count} seed{'s' * (count != '1')}"
+        return f"{self.origin} · {backbones} · {data}{synthetic} · {rows} training rows · {seeded}"
 
-    def table(self) -> pd.DataFrame:
-        """A row for each run, with its scores, size, cost and the method's options."""
+    def table(self, beside: str | None = None) -> pd.DataFrame:
+        """A row for each run, with its scores, size, cost and the method's options.
 
-        def row(r: Record) -> dict[str, list[Any]]:
-            fields = r.model_dump(
-                include={"id", "metric", "score", "validation_score", "constant_score", "data_source"}
-            )
-            costs = {
-                "seconds": r.seconds,
-                "training_seconds": r.training_seconds,
-                "peak_memory_mb": r.peak_memory_mb,
-            }
+        `beside` names a paper, whose score for the same method and task is added as `published`.
+        """
+
+        def row(label: str, r: Record) -> dict[str, Any]:
+            scores = {name: getattr(r, name) for name in SCORES}
+            costs = {name: getattr(r, name) for name in ("seconds", "training_seconds", "peak_memory_mb")}
             options = {name: value for name, value in r.settings["options"].items() if not isinstance(value, list)}
             beats = {"beats_constant": (r.score or 0.0) > (r.constant_score or 0.0)}
             others = {"backbone": r.settings["backbone"], "lr": r.settings["recipe"]["lr"]}
-            return {name: [value] for name, value in (fields | beats | r.parameters | costs | others | options).items()}
+            return _identity(label, r) | scores | beats | r.parameters | costs | others | options
 
-        return self._gather(row)
+        table = pd.DataFrame([row(*run) for run in self.records]) if self.records else pd.DataFrame(columns=KEYS)
+        return with_published(table, beside) if beside and self.records else table
 
     def curves(self) -> pd.DataFrame:
         """A row for each step: `loss`, and `validation_score` where it was measured."""
@@ -127,15 +141,11 @@ class Results:
         )
 
     def _gather(self, columns: Callable[[Record], Mapping[str, Any]]) -> pd.DataFrame:
-        keys, tables = ["label", "method", "task", "train_size", "seed"], []
-        for label, r in self.records:
-            if values := columns(r):
-                identity = (
-                    label,
-                    r.settings["method"],
-                    r.settings["task"],
-                    r.rows["train"],
-                    r.settings["seed"],
-                )
-                tables.append(pd.DataFrame(dict(zip(keys, identity, strict=True)) | dict(values)))
-        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=keys)
+        found = [(label, r, columns(r)) for label, r in self.records]
+        tables = [pd.DataFrame(_identity(label, r) | dict(values)) for label, r, values in found if values]
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=KEYS)
+
+
+def _identity(label: str, r: Record) -> dict[str, Any]:
+    values = label, r.settings["method"], r.settings["task"], r.rows["train"], r.settings["seed"]
+    return dict(zip(KEYS, values, strict=True))

@@ -1,13 +1,13 @@
 """The difference between two methods, with an interval that counts both seeds and test rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
 
 from peftlab.errors import PeftlabError
-from peftlab.results.metrics import score
+from peftlab.results.metrics import score, wrong_if_invalid
 from peftlab.results.record import Record
 
 BLOCKS = 20
@@ -44,10 +44,10 @@ def compare(pairs: Sequence[Sequence[tuple[Record, Record]]]) -> Comparison:
     from a jackknife over blocks of test rows, since every seed is scored on the same finite sample.
     """
     gaps = np.array([[(a.score or 0.0) - (b.score or 0.0) for a, b in seeds] for seeds in pairs])
-    effect, seeds = float(gaps.mean()), gaps.shape[1]
-    if seeds < 2:
-        return Comparison(effect, None, None, seeds)
-    h_seeds = stats.t.ppf(0.975, seeds - 1) * stats.sem(gaps.mean(axis=0))
+    found = over_seeds(gaps.mean(axis=0))
+    if found.high is None:
+        return found
+    effect, seeds, h_seeds = found.effect, found.seeds, found.high - found.effect
 
     # Conditions of one task share its test rows, so their errors add before they are squared.
     by_task: dict[str, np.ndarray] = {}
@@ -60,9 +60,36 @@ def compare(pairs: Sequence[Sequence[tuple[Record, Record]]]) -> Comparison:
     return Comparison(effect, effect - half, effect + half, seeds)
 
 
+def over_seeds(values: Sequence[float]) -> Comparison:
+    """The mean of a quantity that each seed gives once, with its t-interval."""
+    mean, seeds = float(np.mean(values)), len(values)
+    if seeds < 2:
+        return Comparison(mean, None, None, seeds)
+    half = float(stats.t.ppf(0.975, seeds - 1) * np.std(values, ddof=1) / np.sqrt(seeds))
+    return Comparison(mean, mean - half, mean + half, seeds)
+
+
 def _leave_blocks_out(record: Record) -> np.ndarray:
     if len(record.labels) < 2:
         raise PeftlabError(f"Run {record.id} keeps no test labels, so it has no interval. Compare its score.")
     labels, predictions = np.array(record.labels), np.array(record.predictions)
     block = np.arange(len(labels)) % BLOCKS
-    return np.array([score(record.metric, labels[block != k], predictions[block != k]) for k in np.unique(block)])
+    if record.metric not in FROM_COUNTS:
+        return np.array([score(record.metric, labels[block != k], predictions[block != k]) for k in np.unique(block)])
+    # From confusion matrices, since a call of scikit-learn for every block and run would take minutes in all.
+    predictions = wrong_if_invalid(labels, predictions)
+    counts = np.zeros((block.max() + 1, *[max(labels.max(), predictions.max(), 1) + 1] * 2))
+    np.add.at(counts, (block, labels, predictions), 1)
+    return np.array([100 * FROM_COUNTS[record.metric](counts.sum(axis=0) - left_out) for left_out in counts])
+
+
+def _matthews(C: np.ndarray) -> float:
+    true, said, n = C.sum(axis=1), C.sum(axis=0), C.sum()
+    return (np.trace(C) * n - true @ said) / (np.sqrt((n**2 - said @ said) * (n**2 - true @ true)) or np.inf)
+
+
+FROM_COUNTS: dict[str, Callable[[np.ndarray], float]] = {
+    "accuracy": lambda C: np.trace(C) / C.sum(),
+    "f1": lambda C: 2 * C[1, 1] / (C[1].sum() + C[:, 1].sum() or np.inf),
+    "matthews": _matthews,
+}

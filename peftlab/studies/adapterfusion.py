@@ -4,7 +4,7 @@ from typing import Any
 
 from peftlab.errors import DataUnavailable
 from peftlab.studies.job import Job
-from peftlab.studies.scales import Scale
+from peftlab.studies.scales import SMOKE, Scale
 from peftlab.tasks.load import load_task
 
 # Largest first, as in the paper. Argument, the sixteenth, joins only where the user has brought it.
@@ -140,3 +140,23 @@ def trials(scale: Scale) -> list[Job]:
         for task in ("mrpc", "rte")
         for lr in rates
     ]
+
+
+def planted(scale: Scale) -> list[Job]:
+    """Built-in tasks, where the answer is known: similarity needs the skill of toy-paraphrase, and no other."""
+
+    def job(method: str, task: str, seed: int, **options: Any) -> Job:
+        return Job(method, f"toy-{task}", seed=seed, **scale.settings(method, scale.backbone) | SMOKE | options)
+
+    grid = []
+    for seed in range(scale.seeds):
+        pool = {skill: job("pfeiffer", skill, seed) for skill in ("sentiment", "choice")}
+        pool["paraphrase"] = job("pfeiffer", "paraphrase", seed, train_size=1200)  # 480 rows leave it half learned
+        pool["untrained"] = job("pfeiffer", "sentiment", seed, lr=0, train_size=8)
+        rest, few = {name: pool[name] for name in pool if name != "paraphrase"}, {"train_size": 160, "epochs": 2}
+        grid += [
+            job("pfeiffer", "similarity", seed, **few),
+            job("fusion", "similarity", seed, adapters=rest, label="Fusion, without paraphrase", **few),
+            job("fusion", "similarity", seed, adapters=pool, probes=("attention", "muting"), **few),
+        ]
+    return grid

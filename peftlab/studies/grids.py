@@ -13,6 +13,7 @@ GRIDS: dict[str, Callable[[Scale], list[Job]]] = {
     "unipelt": unipelt.jobs,
     "adamix": adamix.jobs,
     "defaults": defaults.jobs,
+    "adapterfusion-planted": adapterfusion.planted,
     "adapterfusion-trials": adapterfusion.trials,
     "unipelt-trials": unipelt.trials,
     "unipelt-costs": unipelt.costs,

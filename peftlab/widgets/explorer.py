@@ -1,4 +1,4 @@
-"""One widget for any function that returns a figure."""
+"""Widgets for any function that returns a figure."""
 
 import html
 import inspect
@@ -12,7 +12,34 @@ from matplotlib.figure import Figure
 from peftlab.plots.theme import png
 
 
-class Explorer:
+class _Panel:
+    """Controls above a picture. Not through an Output widget, which would swallow a callback's exceptions."""
+
+    def __init__(self, draw: Callable[..., Figure], controls: dict[str, Any], *more: Any) -> None:
+        self.draw = draw
+        defaults = {name: p.default for name, p in inspect.signature(draw).parameters.items()}
+        self.controls = {name: _control(name, given, defaults.get(name)) for name, given in controls.items()}
+        self.image = w.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"})
+        self.message = w.HTML()
+        # The image joins once it has a picture: an empty one can hang Colab.
+        self.box = w.VBox([w.HBox([*self.controls.values(), *more], layout={"flex_flow": "row wrap"}), self.message])
+
+    def _redraw(self, _change: Any = None) -> None:
+        try:
+            figure = self.draw(**{name: control.value for name, control in self.controls.items()})
+            self.image.value, self.message.value = png(figure), ""
+            self.box.children = (*self.box.children[:2], self.image)
+        except Exception as error:
+            self.message.value = f"<b>Not redrawn:</b> {html.escape(str(error))}"  # a browser shows no traceback
+            raise
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        display(self.box)
+
+
+class Explorer(_Panel):
     """Redraws `draw(**values)` whenever a control moves.
 
     A control is given as a list of numbers (a slider), another list (a menu), a bool or a string.
@@ -20,19 +47,10 @@ class Explorer:
     """
 
     def __init__(self, draw: Callable[..., Figure], **controls: Any) -> None:
-        self.draw = draw
-        defaults = {name: p.default for name, p in inspect.signature(draw).parameters.items()}
-        self.controls = {name: _control(name, given, defaults.get(name)) for name, given in controls.items()}
-        self.image = w.Image(
-            value=self._picture(), format="png", layout={"max_width": "100%", "align_self": "flex-start"}
-        )
-        self.message = w.HTML()
+        super().__init__(draw, controls)
+        self._redraw()
         for control in self.controls.values():
-            # Not through an Output widget, which would swallow a callback's exceptions.
             control.observe(self._redraw, "value")
-        self.box = w.VBox(
-            [w.HBox(list(self.controls.values()), layout={"flex_flow": "row wrap"}), self.message, self.image]
-        )
 
     def try_every_control(self) -> None:
         """Move each control and put it back. Raises if drawing fails, or if a control changes nothing."""
@@ -46,20 +64,23 @@ class Explorer:
                 raise RuntimeError(f"Moving the control {name!r} did not change the picture.")
             control.value = value
 
-    def _picture(self) -> bytes:
-        return png(self.draw(**{name: control.value for name, control in self.controls.items()}))
 
-    def _redraw(self, _change: Any) -> None:
+class Launcher(_Panel):
+    """As `Explorer`, for a `draw` that trains: nothing happens until the button is pressed."""
+
+    def __init__(self, draw: Callable[..., Figure], **controls: Any) -> None:
+        self.button = w.Button(description="Train", button_style="primary")
+        super().__init__(draw, controls, self.button)
+        self.button.on_click(self.press)
+
+    def press(self, _button: Any = None) -> None:
+        self.button.disabled, self.message.value = True, "Training…"
         try:
-            self.image.value, self.message.value = self._picture(), ""
-        except Exception as error:
-            self.message.value = f"<b>Not redrawn:</b> {html.escape(str(error))}"  # a browser shows no traceback
-            raise
-
-    def _ipython_display_(self) -> None:
-        from IPython.display import display
-
-        display(self.box)
+            self._redraw()
+        except KeyboardInterrupt:
+            self.message.value = "Interrupted."
+        finally:
+            self.button.disabled = False
 
 
 def _control(name: str, given: Any, default: Any) -> Any:

@@ -25,7 +25,7 @@ from peftlab.training.load import load
 from peftlab.training.plan import Plan, make_plan
 from peftlab.training.run import Run
 from peftlab.training.train import execute
-from peftlab.widgets.explorer import Explorer
+from peftlab.widgets.explorer import Explorer, Launcher
 from peftlab.workbook.exercises import feedback
 
 
@@ -114,7 +114,7 @@ class Lab:
             stamp(figure, self.caption(source))
         picture = png(figure)
         write_atomically(self.folder / f"{name}.png", picture)
-        display(Image(picture, alt=figure.get_suptitle()))
+        display(Image(picture, alt=figure.get_suptitle().strip()))
 
     @staticmethod
     def caption(source: Any) -> str:
@@ -127,14 +127,24 @@ class Lab:
     def explore(self, draw: Callable[..., Figure], source: Any = None, /, **controls: Any) -> Explorer:
         """An `Explorer` with `source` under its figures. At smoke scale it tests its own controls."""
 
+        explorer = Explorer(self._stamped(draw, source), **controls)
+        if self.scale == "smoke":
+            explorer.try_every_control()
+        return explorer
+
+    def launch(self, draw: Callable[..., Figure], source: Any = None, /, **controls: Any) -> Launcher:
+        """A `Launcher`, for a `draw` that trains. At smoke scale it presses its own button once."""
+        launcher = Launcher(self._stamped(draw, source), **controls)
+        if self.scale == "smoke":
+            launcher.press()
+        return launcher
+
+    def _stamped(self, draw: Callable[..., Figure], source: Any) -> Callable[..., Figure]:
         @wraps(draw)
         def stamped(**values: Any) -> Figure:
             return draw(**values) if source is None else stamp(draw(**values), self.caption(source))
 
-        explorer = Explorer(stamped, **controls)
-        if self.scale == "smoke":
-            explorer.try_every_control()
-        return explorer
+        return stamped
 
     @staticmethod
     def say(markdown: str) -> None:

@@ -1,0 +1,65 @@
+"""Differences with their intervals: the papers' claims, and what removing a part costs."""
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from peftlab.plots.theme import CATEGORIES, GREY, INK, canvas, themed
+from peftlab.results.statistics import CONTRADICTED, SUPPORTED
+from peftlab.results.verdicts import POINTS
+
+
+@themed
+def verdicts(claims: pd.DataFrame, *, title: str = "The paper's claims, tested") -> Figure:
+    """`results.claims()`: our effect with its 95% interval, beside the published effect. Each unit has an axis."""
+    units = claims.groupby(claims["unit"] if "unit" in claims else [POINTS] * len(claims), sort=False)
+    height = 1.3 + 0.65 * len(units) + (0.6 if len(claims) < 6 else 0.4) * len(claims)
+    figure, axes = canvas(title, 9, height, len(units), height_ratios=units.size().tolist())
+    for ax, (unit, rows) in zip(axes, units, strict=True):
+        _draw_claims(ax, rows)
+        ax.set_xlabel(unit)
+    axes[0].plot([], [], "o-", color=GREY, lw=2.5, label="ours, with its 95% interval")
+    axes[0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0.2)
+    return figure
+
+
+def _draw_claims(ax: Any, claims: pd.DataFrame) -> None:
+    for y, claim in enumerate(claims.to_dict("records")):
+        shade = {SUPPORTED: "#0072B2", CONTRADICTED: "#D55E00"}.get(claim["verdict"], GREY)
+        if pd.notna(claim["low"]):
+            ax.hlines(y, claim["low"], claim["high"], color=shade, lw=2.5)
+        if pd.notna(claim["effect"]):
+            ax.scatter(claim["effect"], y, color=shade, s=50, zorder=3)
+        verdict = claim["verdict"].replace(" at this scale", "\n(one seed)" if claim.get("seeds") == 1 else "")
+        ax.text(1.02, y, verdict, transform=ax.get_yaxis_transform(), va="center", color=shade, size=9.5)
+    ys = range(len(claims))
+    if (published := claims["published"].astype(float)).notna().any():
+        ax.scatter(published, ys, marker="|", s=220, color=INK, label="published", zorder=4)
+    if "published_here" in claims and (here := claims["published_here"].astype(float)).notna().any():
+        ax.scatter(here, ys, marker="d", s=45, fc="none", ec=INK, label="published, on our tasks", zorder=4)
+    ax.axvline(0, color=GREY, lw=0.8)
+    ax.set_yticks(ys, [text.replace(" (published", "\n(published") for text in claims["claim"]], size=9.5)
+    ax.set_ylim(len(claims) - 0.5, -0.5)
+
+
+@themed
+def weight_against_effect(table: pd.DataFrame, x: str, y: str, *, title: str) -> Figure:
+    """A panel for each `task` and a point for each `part`: the weight on it, and the cost of removing it."""
+    tasks, parts = table.groupby("task", sort=False), list(table["part"].unique())
+    figure, axes = canvas(title, max(7.5, 1.6 + 2.5 * len(tasks)), 3.5, 1, len(tasks), sharex=True)
+    for ax, (task, rows) in zip(axes, tasks, strict=True):
+        draw_points(ax, rows, x, y, {part: CATEGORIES[i % len(CATEGORIES)] for i, part in enumerate(parts)})
+        ax.set(title=f"on {task}", xlabel=x)
+    axes[0].set_ylabel(y)
+    axes[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5), title="removed")
+    return figure
+
+
+def draw_points(ax: Any, rows: pd.DataFrame, x: str, y: str, looks: dict[str, tuple[str, str]]) -> None:
+    """A colour and a marker for each `part`. They are hollow, since unused parts lie on each other."""
+    for part, (shade, shape) in looks.items():
+        points, size = rows[rows["part"] == part], 90 if len(rows) < 20 else 35
+        ax.scatter(points[x], points[y], s=size, marker=shape, label=part, fc="none", ec=shade, lw=1.5, zorder=3)
+    ax.axhline(0, color=GREY, lw=0.8)
+    ax.margins(0.12)

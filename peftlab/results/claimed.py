@@ -1,0 +1,141 @@
+"""What each paper claims, as comparisons between the labelled runs of its study."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+import pandas as pd
+
+from peftlab.results.runs import Results
+
+PARITY = 1.0  # "as good as" means at most this many points worse; fixed before any run
+ALL_ROWS = range(1001, 10**9)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """a scores higher than b, or with a margin no more than that lower."""
+
+    text: str
+    published: float | None  # the paper's own effect, in points; tests hold it to data/published
+    a: str
+    b: str | tuple[str, ...]  # of several, the best on validation
+    margin: float | None = None
+    per_task: bool = False
+    task: tuple[str, ...] | None = None
+    train_size: Collection[int] | int | None = None
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.a, *([self.b] if isinstance(self.b, str) else self.b)]
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A quantity other than a score lies above zero, or with `at_most` not above that."""
+
+    text: str
+    published: float | None
+    unit: str
+    labels: list[str]
+    by_seed: Callable[[Results], pd.Series]
+    at_most: float | None = None
+    task: tuple[str, ...] | None = None
+    study: str = ""  # a suffix to the paper's name, where the runs are another study's
+
+
+def _share(column: str) -> Callable[[Results], pd.Series]:
+    def by_seed(runs: Results) -> pd.Series:
+        table = runs.table()
+        return (table["percent"] * table[column] / table["stored"]).groupby(table["seed"]).mean()
+
+    return by_seed
+
+
+def _training_time_saved(runs: Results) -> pd.Series:
+    seconds = runs.table().pivot_table("training_seconds", "seed", "label")
+    return 100 * (1 - seconds["UniPELT"] / seconds[FULL])
+
+
+def _inference_time_added(runs: Results) -> pd.Series:
+    seconds = runs.probe("inference").query("form == 'merged'").pivot_table("seconds", "seed", "label")
+    return 100 * (seconds["UniPELT"] / seconds[FULL] - 1)
+
+
+def _extra_attention(favoured: Callable[[pd.DataFrame], pd.Series]) -> Callable[[Results], pd.Series]:
+    """The mean attention on a favoured adapter, less that on one which is neither favoured nor the task's own."""
+
+    def by_seed(runs: Results) -> pd.Series:
+        table = runs.probe("attention")
+        others = table[~favoured(table) & (table["part"] != table["task"])]
+        return 100 * (table[favoured(table)].groupby("seed")["value"].mean() - others.groupby("seed")["value"].mean())
+
+    return by_seed
+
+
+FULL, PARTS = "Full fine-tuning", ("Adapter", "Prefix", "LoRA")
+SMALL, LARGE = ("mrpc", "rte", "cb"), ("mnli", "qqp")
+ATTENTION = "extra attention, in percentage points"
+CLAIMS: dict[str, list[Claim | Measure]] = {
+    "adapterfusion": [
+        Claim("Fusion beats the task's own adapter", 1.28, "Fusion", "Adapter"),
+        Claim("Fusion beats full fine-tuning", 1.82, "Fusion", FULL),
+        Claim("One adapter a layer is as good as two", -0.27, "Adapter", "Houlsby adapter", PARITY),
+        Claim("An adapter beats a head alone", 11.88, "Adapter", "Head only"),
+        Claim("Fusion gains on MRPC, RTE and CB", 5.66, "Fusion", "Adapter", task=SMALL),
+        Claim("On MNLI and QQP the adapter alone is as good", -0.04, "Adapter", "Fusion", PARITY, task=LARGE),
+        Claim("Fusion lifts multi-task adapters too", 1.26, "Fusion, multi-task", "Adapter, multi-task"),
+        Claim("Control: Fusion beats an adapter trained as long", None, "Fusion", "Adapter, trained longer"),
+        Measure(
+            "Small tasks favour the MNLI and QQP adapters",
+            None,
+            ATTENTION,
+            ["Fusion"],
+            _extra_attention(lambda table: table["part"].isin(LARGE)),
+            task=SMALL,
+        ),
+        Measure(
+            "MNLI and QQP favour their own",
+            None,
+            ATTENTION,
+            ["Fusion"],
+            _extra_attention(lambda table: table["part"] == table["task"]),
+            task=LARGE,
+        ),
+    ],
+    "compacter": [
+        Claim("Compacter is as good as full fine-tuning", 0.12, "Compacter", FULL, PARITY),
+        Claim("Compacter++ is as good as full fine-tuning", -0.03, "Compacter++", FULL, PARITY),
+        Claim("Compacter beats the adapter that it compresses", 0.84, "Compacter", "Houlsby adapter"),
+        Claim("Compacter beats BitFit", 1.65, "Compacter", "BitFit"),
+    ],
+    "unipelt": [
+        *(
+            claim
+            for K, best, full, each in [(100, 4.35, 2.57, 1.99), (500, 1.96, 1.05, -0.04), (1000, 1.03, 1.38, 0.12)]
+            for claim in [
+                Claim(f"K={K}: UniPELT beats its best single part", best, "UniPELT", PARTS, train_size=K),
+                Claim(f"K={K}: UniPELT beats full fine-tuning", full, "UniPELT", FULL, train_size=K),
+                Claim(f"K={K}: UniPELT matches each task's best part", each, "UniPELT", PARTS, PARITY, True, None, K),
+            ]
+        ),
+        Claim("All data: UniPELT still beats its best part", 0.48, "UniPELT", PARTS, train_size=ALL_ROWS),
+        Claim("Gates help UniPELT (AP) (published on all data)", 0.89, "UniPELT (AP)", "UniPELT (AP), no gates"),
+        *(
+            Measure(text, 1.26, "percent of the backbone", ["UniPELT"], _share(column), 1.3, study="-costs")
+            for text, column in [("UniPELT stores 1.3% or less", "stored"), ("UniPELT trains 1.3% or less", "trained")]
+        ),
+        *(
+            Measure(text, value, "percent of full fine-tuning's time", ["UniPELT", FULL], by_seed, study="-costs")
+            for text, value, by_seed in [
+                ("UniPELT saves training time", 33, _training_time_saved),
+                ("UniPELT adds inference time", 27, _inference_time_added),
+            ]
+        ),
+    ],
+    "adamix": [
+        Claim("AdaMix beats one adapter of its size", 1.5, "AdaMix", "Adapter"),
+        Claim("AdaMix beats full fine-tuning", 1.8, "AdaMix", FULL),
+        Claim("The consistency loss helps (published on RTE)", 4.4, "AdaMix", "AdaMix, no consistency"),
+        Claim("Sharing the up-projection helps (published on RTE)", 5.1, "AdaMix", "AdaMix, no sharing"),
+    ],
+}

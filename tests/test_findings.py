@@ -1,0 +1,79 @@
+"""What the notebooks' prose says of the stored runs. If one of these fails, the runs changed and the prose must too."""
+
+import pytest
+
+from peftlab import results
+from peftlab.studies import adapterfusion, unipelt
+
+
+@pytest.fixture(scope="module")
+def gated():
+    return results.stored("unipelt")
+
+
+@pytest.fixture(scope="module")
+def fused():
+    return results.stored("adapterfusion")
+
+
+@pytest.mark.parametrize(("paper", "rates"), [("unipelt", unipelt.RATES), ("adapterfusion", adapterfusion.RATES)])
+def test_the_rates_are_those_that_validated_best(paper, rates):
+    means = results.stored(f"{paper}-trials").table().pivot_table("validation_score", "lr", "method")
+    assert means.idxmax().to_dict() == rates
+
+
+def test_loras_multiplier(gated):
+    means = gated.table().pivot_table("score", "label", ["task", "train_size"])
+    alpha = means[means.index.str.startswith("LoRA ×")]
+    spans = alpha.max() - alpha.min()
+    assert spans["sst2", 100] < 3 and spans["sst2", 500] > 20 and spans["cola", 500] > 20
+    rate = means.loc[[f"LoRA, rate for {label[5:]}" for label in alpha.index], ("cola", 500)]
+    assert alpha["cola", 500].is_monotonic_decreasing and rate.is_monotonic_decreasing
+
+
+def test_unipelts_table(gated):
+    table = gated.only("Head only", "BitFit", "Adapter", "Prefix", "LoRA", "UniPELT").table(beside="unipelt")
+    ours, theirs = (table.pivot_table(x, "label", ["task", "train_size"]) for x in ("score", "published"))
+    assert "UniPELT" not in set(ours.idxmax()) and ours["cola", 100]["Head only"] > ours["cola", 100]["UniPELT"]
+    assert (ours - theirs).loc["UniPELT"].between(-7, 2).all()
+    assert ((ours - theirs).loc[["BitFit", "Adapter", "Prefix", "LoRA"]].max(axis=1) > 20).all()
+    assert (theirs["mrpc", 100] - 81.22).abs().max() < 1 and (ours["mrpc", 100] - 81.22).abs().max() < 1
+    first = results.claims("unipelt").iloc[0]
+    assert first.low < 0 < first.high < min(first.published, first.published_here)
+
+
+def test_unipelts_gates(gated):
+    spread, removal = gated.probe("gate-spread"), gated.probe("removal").query("layer == 0")
+    assert spread.value.min() > 0.25 and spread["std"].mean() < spread.value.std() / 2
+    weight, lost = (removal.groupby("part")[column].mean() for column in ("weight", "lost"))
+    assert abs(weight["adapter"] - weight["lora"]) < 0.03 and lost["adapter"] > 20 and lost["lora"] < 2
+    assert gated.probe("clamping").groupby("change")["shift"].mean().idxmin() == "each gate at its own mean"
+
+
+def test_fusions_table(fused):
+    table = fused.table(beside="adapterfusion")
+    ours, theirs = (table.pivot_table(x, "label", "task") for x in ("score", "published"))
+    assert (ours - theirs).loc["Adapter", ["sick", "mrpc", "rte", "csqa"]].abs().max() < 3
+    assert ours["boolq"]["Adapter"] - 62.8 < 0.5
+    assert table.query("task == 'boolq'").constant_score.iloc[0] == pytest.approx(62.8, abs=0.05)
+    assert table.query("method == 'head'").beats_constant.mean() == 0.5
+    lead = ours["cb"] - ours["cb"]["Adapter"]
+    assert lead["Adapter, trained longer"] > lead["Fusion"] / 2 and lead.idxmax() == "Adapter, multi-task"
+    small = fused.only(task=["mrpc", "rte", "cb"])
+    assert small.compare("Fusion", "Adapter").low > 0 > small.compare("Fusion", "Adapter, trained longer").low
+
+
+def test_fusions_attention(fused):
+    attention = fused.only("Fusion").probe("attention").pivot_table("value", "task", "part")
+    assert [task for task, favourite in attention.idxmax(axis=1).items() if task != favourite] == ["boolq"]
+    assert attention.loc[["sick", "mrpc", "rte", "cb"], ["mnli", "qqp"]].max().max() < 0.1
+    pruning = fused.probe("pruning")
+    assert pruning.query("k == 3").groupby("task").lost.mean().max() < 1.5
+    assert pruning.query("k == 1 and lost > 30")[["task", "added"]].to_numpy().tolist() == [["cb", "cb"]]
+    dropping = fused.probe("dropping").groupby("layer").lost.mean()
+    assert set(dropping.nlargest(2).index) == {10, 11} and dropping[12] < 1
+
+
+def test_fusion_finds_the_planted_skill():
+    muting = results.stored("adapterfusion-planted").probe("muting").set_index("part").groupby("seed")
+    assert set(muting.weight.idxmax()) == set(muting.lost.idxmax()) == {"paraphrase"}
