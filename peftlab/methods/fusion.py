@@ -89,13 +89,14 @@ class Fusion(Method):
 
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
         """task + λ Σ_layers ‖V − I‖²_F, which keeps V from learning the task by itself."""
-        layers = (part for part in self.parts() if isinstance(part, FusionLayer))
-        penalty = sum(layer.distance_from_identity() for layer in layers)
+        penalty = sum(layer.distance_from_identity() for layer in self._fusions())
         return super().loss(model, batch) + self.config.regulariser * penalty
 
     def keep(self, kept: list[int]) -> None:
         """Forget every adapter but these. Q, K and V do not depend on the pool, so they stay as they are."""
         self.config = self.config.replace(adapters=[self.config.adapters[n] for n in kept])
-        for layer in self.parts():
-            assert isinstance(layer, FusionLayer)
+        for layer in self._fusions():
             layer.names, layer.pool = [layer.names[n] for n in kept], nn.ModuleList(layer.pool[n] for n in kept)
+
+    def _fusions(self) -> list[FusionLayer]:
+        return [part for part in self.parts() if isinstance(part, FusionLayer)]

@@ -15,17 +15,10 @@ from peftlab.plots.theme import CATEGORIES, GREY, INK, canvas, colour, plain_log
 
 def _heat(ax: Any, grid: pd.DataFrame, annotate: bool = True) -> Any:
     image = ax.imshow(grid, cmap=sns.color_palette("mako_r", as_cmap=True), vmin=0, vmax=1, aspect="auto")
-    for (row, column), value in grid.set_axis(range(grid.shape[1]), axis=1).reset_index(drop=True).stack().items():
-        if annotate:
-            ax.text(
-                column,
-                row,
-                f"{value:.2f}",
-                ha="center",
-                va="center",
-                size=9,
-                color="white" if value > 0.4 else INK,
-            )
+    for (row, column), value in np.ndenumerate(grid.to_numpy()) if annotate else ():
+        if grid.size < 100 or value >= 0.1:  # a hundred labels would slow a widget
+            shade = "white" if value > 0.4 else INK
+            ax.text(column, row, f"{value:.2f}", ha="center", va="center", size=9, color=shade, in_layout=False)
     ax.set_xticks(range(grid.shape[1]), grid.columns)
     ax.set_yticks(range(len(grid)), grid.index)
     ax.tick_params(length=0)

@@ -21,12 +21,13 @@ def scores(table: pd.DataFrame, *, title: str = "Test scores") -> Figure:
             if len(seeds) > 1:
                 ax.scatter(seeds["score"], [y] * len(seeds), s=14, color=colour(method), alpha=0.55, lw=0)
             ax.scatter(mean, y, s=60, color=colour(method), marker=marker(method), zorder=3)
-            ax.text(1.0, y, f"{mean:.1f}", transform=ax.get_yaxis_transform(), va="center", size=9)
+            ax.text(0.98, y, f"{mean:.1f}", transform=ax.get_yaxis_transform(), ha="right", va="center", size=9)
         if "published" in runs and runs["published"].notna().any():
             ys = [labels.index(label) for label in runs["label"]]
             ax.scatter(runs["published"], ys, marker="|", s=180, color=INK, label="published", zorder=4)
         ax.axvline(runs["constant_score"].iloc[0], color=GREY, ls=":", label="always the same answer")
-        ax.margins(x=0.08)
+        low, high = ax.get_xlim()
+        ax.set_xlim(low, high + (high - low) * 0.08 * columns)  # room for the means
         ax.set(xlabel=metric_title(runs), title=f"{task}, {size:,} rows" if len(panels) > 1 else "")
     axes[0].set_yticks(range(len(labels)), labels)
     axes[0].set_ylim(len(labels) - 0.4, -0.6)

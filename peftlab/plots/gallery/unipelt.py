@@ -118,7 +118,7 @@ def _bottleneck(shelf: Shelf) -> Drawn:
         ax.axhline(seeds["score"].mean(), label=label, lw=2.5 if method == "unipelt" else 1.2, **look)
         ax.axhline(seeds["published"].mean(), label=f"{label}, published", ls=":", mfc="white", **look)
     ax.set_ylim(bottom=0)
-    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=9)
+    ax.legend(loc="center left", bbox_to_anchor=(1.04, 0.5), frameon=False, fontsize=9)
     return figure, runs.caption
 
 
