@@ -179,10 +179,10 @@ def test_the_shipped_runs_are_what_todays_grids_ask_for():
 
     store = results.Store(shipped("data") / "store")
     for name in store.studies():
-        nodes = resolve_jobs(grid(*name.rsplit("-", 1))).values()
+        nodes = [node for node in resolve_jobs(grid(*name.rsplit("-", 1))).values() if node.labels]
         # Not on every task: a folder may hold other rows of the larger ones than these runs saw.
         whole = ("sst2", "cola", "rte", "toy-similarity")
-        planned = {n.plan.id for n in nodes if n.plan.task.name in whole and not n.needs and not n.plan.together}
+        planned = {n.plan.id for n in nodes if n.plan.task.name in whole and not (n.needs or n.plan.together)}
         assert planned and planned <= set(store.results(name).table().id), name
 
 

@@ -53,7 +53,7 @@ def remove_submodules(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
 def clamp_gates(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
     """UniPELT with gates that no longer look at the input, and with its prefix closed or removed."""
     whole = Baseline(run, rows)
-    changes = {
+    changes: dict[str, dict[str, Any]] = {
         "all gates at 0.5": {"gate": 0.5},
         "all gates at 1": {"gate": 1.0},
         "prefix gates at 0": {"gate": {"prefix": 0.0}},

@@ -28,11 +28,9 @@ def claims(paper: str | None = None, *, scale: str | None = None, store: PathLik
     rows = []
     for name in [paper] if paper else PAPERS:
         for claim in CLAIMS[name]:
+            runs = runs_of(name + getattr(claim, "study", ""))
             try:
-                if isinstance(claim, Claim):
-                    found = _judge(claim, runs_of(name), name)
-                else:
-                    found = _measure(claim, runs_of(name + claim.study))
+                found = _judge(claim, runs, name) if isinstance(claim, Claim) else _measure(claim, runs)
             except PeftlabError:  # these runs hold nothing to compare
                 found = NOTHING
             about = {"paper": name, "claim": claim.text, "published": claim.published}

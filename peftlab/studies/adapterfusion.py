@@ -1,5 +1,6 @@
 """AdapterFusion: a pool of adapters, a Fusion for each target, and the baselines of Tables 1, 3 and 4."""
 
+import warnings
 from typing import Any
 
 from peftlab.errors import DataUnavailable
@@ -7,7 +8,7 @@ from peftlab.studies.job import Job
 from peftlab.studies.scales import SMOKE, Scale
 from peftlab.tasks.load import load_task
 
-# Largest first, as in the paper. Argument, the sixteenth, joins only where the user has brought it.
+# Largest first, as in the paper. Argument is there only if the user has brought it.
 PAPER_POOL = (
     "mnli", "qqp", "sst2", "winogrande", "imdb", "hellaswag", "socialiqa", "cosmosqa", "scitail", "argument",
     "csqa", "boolq", "mrpc", "sick", "rte", "cb",
@@ -89,7 +90,7 @@ def _reference(scale: Scale) -> list[Job]:
 
 
 def _paper(scale: Scale) -> list[Job]:
-    tasks, grid = tuple(task for task in PAPER_POOL if task != "argument" or _has(task)), []
+    tasks, grid = _available(PAPER_POOL), []
     for seed in range(scale.seeds):
         for shared in ({}, {"backbone": ROBERTA}):
             pool = {task: _job(scale, "pfeiffer", task, seed, **shared) for task in tasks}
@@ -98,11 +99,18 @@ def _paper(scale: Scale) -> list[Job]:
     return grid
 
 
-def _has(task: str) -> bool:
-    try:
-        return bool(load_task(task))
-    except DataUnavailable:
-        return False
+def _available(tasks: tuple[str, ...]) -> tuple[str, ...]:
+    missing = {}
+    for task in tasks:
+        try:
+            load_task(task)
+        except DataUnavailable as error:
+            missing[task] = error
+    if len(tasks) - len(missing) < 2:
+        raise next(iter(missing.values()))
+    if missing:
+        warnings.warn(f"The pool goes without {', '.join(missing)}, whose rows cannot be had here.", stacklevel=1)
+    return tuple(task for task in tasks if task not in missing)
 
 
 def _small(scale: Scale) -> list[Job]:
@@ -146,7 +154,8 @@ def planted(scale: Scale) -> list[Job]:
     """Built-in tasks, where the answer is known: similarity needs the skill of toy-paraphrase, and no other."""
 
     def job(method: str, task: str, seed: int, **options: Any) -> Job:
-        return Job(method, f"toy-{task}", seed=seed, **scale.settings(method, scale.backbone) | SMOKE | options)
+        settings: dict[str, Any] = scale.settings(method, scale.backbone) | SMOKE | options
+        return Job(method, f"toy-{task}", seed=seed, **settings)
 
     grid = []
     for seed in range(scale.seeds):

@@ -104,7 +104,7 @@ def trials(scale: Scale) -> list[Job]:
 
 def costs(scale: Scale) -> list[Job]:
     """Table 4: eight steps and a few passes of each method, on the same batches. Run it on an idle machine."""
-    sizes = {"backbone": scale.backbone, "train_size": 128, "validation_size": 1, "test_size": 32}
+    sizes: dict[str, Any] = {"backbone": scale.backbone, "train_size": 128, "validation_size": 1, "test_size": 32}
     return [
         Job(method, scale.task("sst2"), seed=seed, epochs=1, evaluations=1, probes=("inference",), **sizes)
         for seed in range(scale.seeds)

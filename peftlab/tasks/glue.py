@@ -15,7 +15,7 @@ SOURCES = [
         classes("sst2", "sentence", "negative positive"),
         classes("mrpc", PAIR, "not_equivalent equivalent", F1),
         classes("qqp", "question1 question2", "not_duplicate duplicate", F1),
-        TaskInfo(name="stsb", kind="regression", text_columns=PAIR.split(), metrics=("spearman", "pearson")),
+        TaskInfo(name="stsb", kind="regression", text_columns=tuple(PAIR.split()), metrics=("spearman", "pearson")),
         classes("mnli", "premise hypothesis", NLI),
         classes("qnli", "question sentence", ENTAILMENT),
         classes("rte", PAIR, ENTAILMENT),

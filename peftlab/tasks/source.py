@@ -62,7 +62,7 @@ class Source:
 
 def classes(name: str, columns: str, labels: str, metrics: tuple[str, ...] = ("accuracy", "matthews")) -> TaskInfo:
     return TaskInfo(
-        name=name, kind="classification", text_columns=columns.split(), labels=labels.split(), metrics=metrics
+        name=name, kind="classification", text_columns=(*columns.split(),), labels=(*labels.split(),), metrics=metrics
     )
 
 

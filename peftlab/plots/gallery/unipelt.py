@@ -1,5 +1,7 @@
 """UniPELT's stored figures, under the paper's numbers where it has them."""
 
+from typing import Any
+
 import pandas as pd
 
 from peftlab.plots.comparisons import bars, scores
@@ -114,7 +116,7 @@ def _bottleneck(shelf: Shelf) -> Drawn:
     ax = figure.axes[0]
     ax.lines[0].set_label("Adapter")
     for (label, method), seeds in table[~table["label"].isin(sizes)].groupby(["label", "method"], sort=False):
-        look = {"color": colour(method), "marker": marker(method), "markersize": 9, "clip_on": False}
+        look: dict[str, Any] = {"color": colour(method), "marker": marker(method), "markersize": 9, "clip_on": False}
         ax.axhline(seeds["score"].mean(), label=label, lw=2.5 if method == "unipelt" else 1.2, **look)
         ax.axhline(seeds["published"].mean(), label=f"{label}, published", ls=":", mfc="white", **look)
     ax.set_ylim(bottom=0)
