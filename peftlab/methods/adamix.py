@@ -42,7 +42,7 @@ class Mixture(Method):
     def loss(self, model: nn.Module, batch: Batch) -> Tensor:
         """task(z₁) + w · consistency(z₁, z₂), from two passes with fresh routes and dropout (Eq. 2)."""
         first = forward(model, batch)
-        if not self.config.consistency or first.logits.shape[-1] == 1:  # one logit is no distribution
+        if not self.config.consistency or first.all_logits.shape[-1] == 1:  # one logit is no distribution
             return first.loss
         second = forward(model, batch)
         return first.loss + self.config.consistency * consistency_loss(first.logits, second.logits)

@@ -40,10 +40,15 @@ def published(paper: str) -> pd.DataFrame:
     return table.fillna({"setting": ""})
 
 
+def under_our_task_names(paper: str) -> pd.DataFrame:
+    """`published`, with "sst2" for "SST-2"."""
+    cells = published(paper)
+    return cells.assign(task=cells["task"].str.lower().str.replace("-", ""))
+
+
 def with_published(runs: pd.DataFrame, paper: str) -> pd.DataFrame:
     """`Results.table()` with the paper's `published` score for each label, task and metric, or NaN."""
-    cells = published(paper)
-    cells["task"] = cells["task"].str.lower().str.replace("-", "")
+    cells = under_our_task_names(paper)
     by_name = {key: group.to_dict("records") for key, group in cells.groupby(["method", "task", "metric"])}
 
     def value(label: str, task: str, metric: str, rows: int) -> float:

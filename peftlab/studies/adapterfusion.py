@@ -24,13 +24,12 @@ TRIED = {
 # The best of TRIED on the validation rows of `trials`.
 RATES = {"head": 1e-2, "full": 5e-5, "pfeiffer": 1e-3, "houlsby": 1e-3, "fusion": 5e-5}
 PAPER_RATES = {"head": 1e-4, "full": 2e-5, "pfeiffer": 1e-4, "houlsby": 1e-4, "fusion": 5e-5}
+EPOCHS = dict.fromkeys(SMALL, (5, 3)) | {"cb": (30, 15)}  # of the two stages; the larger tasks get 3 and 2
 INSIDE = ("attention", "muting", "pruning", "dropping")
 
 
 def _epochs(scale: Scale, task: str, method: str) -> int:
-    first, second = (
-        (30, 10) if scale.name == "paper" else (30, 15) if task == "cb" else (5, 3) if task in SMALL else (3, 2)
-    )
+    first, second = (30, 10) if scale.name == "paper" else EPOCHS.get(task, (3, 2))
     return second if method == "fusion" else first
 
 

@@ -30,8 +30,9 @@ def estimate_seconds(nodes: dict[str, Node], todo: set[str], device: str) -> pd.
     for run_id, node in nodes.items():
         plan, seconds = node.plan, 0.0
         if run_id in todo:
-            speed, data = (plan.backbone, "full" if plan.together else plan.method), (plan.backbone, plan.task.name)
-            rates[speed] = rates.get(speed) or _seconds_per_token(_timed_as(plan), device)
+            timed = _timed_as(plan)
+            speed, data = (plan.backbone, timed.method), (plan.backbone, plan.task.name)
+            rates[speed] = rates.get(speed) or _seconds_per_token(timed, device)
             lengths[data] = lengths.get(data) or _tokens_per_row(plan)
             tokens = {split: length * len(getattr(plan.task, split)) for split, length in lengths[data].items()}
             probes = [PROBES[name] for name in node.probes]

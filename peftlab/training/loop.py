@@ -69,8 +69,9 @@ def fit(
             unread.append(stepper.step([codec.collate(chunk, hardware.device) for chunk in chunks], task))
             if hardware.device.type != "cuda" or step in checkpoints or len(unread) == GPU_RUNS_AHEAD:
                 _read_losses(unread, history, steps, recipe)
-                history.peak_memory_mb = max(history.peak_memory_mb, _memory_mb(hardware.device))
             history.seconds += time.perf_counter() - started
+            if not unread:
+                history.peak_memory_mb = max(history.peak_memory_mb, _memory_mb(hardware.device))
             history.tokens += sum(map(codec.length, group))
 
             score = None

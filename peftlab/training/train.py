@@ -53,10 +53,6 @@ def train(
     return {run.info.name: run for run in runs} if plan.together else runs[0]
 
 
-def execute(plan: Plan, device: str = "auto", progress: bool = True, callbacks: Sequence[Callback] = ()) -> Run:
-    return next(run for run in execute_group(plan, device, progress, callbacks) if run.record.id == plan.id)
-
-
 def execute_group(
     plan: Plan,
     device: str = "auto",
@@ -124,9 +120,10 @@ def _untrained(plan: Plan, hardware: Hardware, lender: Run | None) -> list[Run]:
             environment=hardware.describe(),
         )
         runs.append(Run(model, codec, hardware, record, task))
-    for run in runs:
-        for p in run.model.peftlab.backbone.body.values() if plan.together else ():
+    if plan.together:  # once, as all share it; and last, as each `attach` froze it
+        for p in runs[0].model.peftlab.backbone.body.values():
             p.requires_grad_(True)
+    for run in runs:
         hardware.place(run.model)
     return runs
 

@@ -24,7 +24,7 @@ from peftlab.training.device import choose_device
 from peftlab.training.load import load
 from peftlab.training.plan import Plan, make_plan
 from peftlab.training.run import Run
-from peftlab.training.train import execute
+from peftlab.training.train import execute_group
 from peftlab.widgets.explorer import Explorer, Launcher
 from peftlab.workbook.exercises import feedback
 
@@ -99,7 +99,7 @@ class Lab:
             self.say(f"Training {plan.method} on {len(plan.task.train):,} rows for {plan.recipe.epochs} epochs.")
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", TruncationNotice)
-            run = execute(plan, self.device)
+            (run,) = execute_group(plan, self.device)
         if caught:
             self.say(f"*{plan.task.name}: {' '.join(dict.fromkeys(str(warning.message) for warning in caught))}*")
         if earlier := store.get(plan.id):

@@ -10,7 +10,7 @@ from peftlab.plots.effects import weight_against_effect
 from peftlab.plots.gallery.shelf import Drawing, Drawn, Shelf, trials
 from peftlab.plots.lines import sweep
 from peftlab.plots.tables import score_table, text_table
-from peftlab.results.papers import COUNTERPARTS, published
+from peftlab.results.papers import COUNTERPARTS, under_our_task_names
 
 SINGLE, MULTI = ("Adapter", "Fusion"), ("Adapter, multi-task", "Fusion, multi-task")
 METHODS = ("Head only", "Full fine-tuning", "Houlsby adapter", "Adapter", "Adapter, trained longer", "Fusion", *MULTI)
@@ -36,13 +36,13 @@ def _table_2(shelf: Shelf) -> Drawn:
     runs = shelf.all_of(*SINGLE)
     means = shelf.any_of(*SINGLE, *MULTI).table().pivot_table("score", ["train_size", "task"], "label")
     means = means[::-1].droplevel("train_size")
-    paper = published("adapterfusion").query("table == '2'")
-    paper = paper.assign(task=paper["task"].str.lower().str.replace("-", "")).set_index(["method", "setting", "task"])
+    paper = under_our_task_names("adapterfusion").query("table == '2'")
+    directions = paper.set_index(["method", "setting", "task"])["value"].sort_index()
     arrows, cells = {1: "↑", 0: "→", -1: "↓"}, {}
     for base in (label for label in (SINGLE[0], MULTI[0]) if label in means):
         for fusion in (label for label in (SINGLE[1], MULTI[1]) if label in means):
             method, rival = (COUNTERPARTS["adapterfusion"][label][0] for label in (fusion, base))
-            theirs = paper["value"].sort_index()[method, f"vs {rival}"].map(arrows)
+            theirs = directions[method, f"vs {rival}"].map(arrows)
             cells[f"{fusion}\nagainst {base}"] = {
                 task: f"{arrows[int(gain > THRESHOLD) - int(gain < -THRESHOLD)]} {gain:+.1f}\n{theirs.get(task, '')}"
                 for task, gain in (means[fusion] - means[base]).dropna().items()

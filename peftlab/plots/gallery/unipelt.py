@@ -93,8 +93,8 @@ def _table_4(shelf: Shelf) -> Drawn:
         for name, (ours, metric) in columns.items()
     }
     note = "share of full fine-tuning's; times are the median and range of the repeats; published in grey"
-    machine = "{threads} threads of {hardware}".format(**runs.records[0][1].environment)
-    machine = machine if runs.records[0][1].environment["device"] == "cpu" else machine.partition(" of ")[2]
+    used = runs.records[0][1].environment
+    machine = f"{used['threads']} threads of {used['hardware']}" if used["device"] == "cpu" else used["hardware"]
     return text_table(
         pd.DataFrame(cells), title="Table 4: what each method costs", note=note
     ), f"{runs.caption} · {machine}"
