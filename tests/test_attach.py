@@ -25,6 +25,12 @@ ROBERTA_LARGE, GPT2_MEDIUM = "FacebookAI/roberta-large", "openai-community/gpt2-
         ("houlsby", BERT, {}, 2 * 894_528, None),
         ("houlsby", T5, {"bottleneck": 24, "train_norms": True}, 1_855_104, None),
         ("pfeiffer", T5, {"bottleneck": 24, "train_norms": True, "sites": "attention"}, 951_360, None),
+        ("adapterdrop", T5, {}, 1_101_984, None),
+        ("lowrank-adapter", T5, {}, 161_664, None),
+        ("prompt", T5, {}, 76_800, None),
+        ("said", T5, {}, 20_000, None),
+        ("norms", T5, {}, 47_616, None),
+        ("compacter++", T5, {"train_output": True}, 104_704, None),
         ("phm", T5, {"n": 12}, 398_976, None),
         ("compacter", T5, {}, 161_728, None),
         ("compacter++", T5, {}, 104_704, None),
@@ -50,7 +56,7 @@ OTHER_VALUES = {
     "activation": ["gelu"], "train_norms": [True, False], "init_std": [0.5], "n": [2], "shared": [True, False],
     "rank": [2], "alpha": [3], "dropout": [0.5], "targets": ["query+key"], "length": [5], "hidden": [0],
     "regulariser": [1.0], "gated": [False], "gate_padding": [True], "experts": [2], "consistency": [0],
-    "share": ["none"],
+    "share": ["none"], "drop": [0], "init": ["random"], "dimension": [100], "subspace": [1], "train_output": [True],
 }  # fmt: skip
 
 
@@ -69,6 +75,12 @@ def test_every_option_changes_the_loss_or_is_refused(method, option):
         with pytest.raises(PeftlabError, match="gate replaces"):
             loss(alpha=value)
         assert differ(loss(gated=False), loss(gated=False, alpha=value))
+    elif option == "train_output":
+        with pytest.raises(PeftlabError, match="head trains already"):
+            loss(train_output=True)
+        plain, trained = (attached(method, "t5", train_output=flag) for flag in (False, True))
+        assert trained.lm_head.weight.requires_grad and not plain.lm_head.weight.requires_grad
+        assert torch.equal(trained.shared.weight, plain.shared.weight)
     else:
         assert abs(loss() - loss(**{option: value})) > 1e-6
 
@@ -84,6 +96,9 @@ def test_every_option_changes_the_loss_or_is_refused(method, option):
         ("unipelt-ap", {"rank": 4}, "Unknown option 'rank'"),
         ("unipelt", {"gated": False, "gate_padding": True}, "no effect without gates"),
         ("compacter", {"n": 3}, "Choose n from 1, 2, 4, 8"),
+        ("adapterdrop", {}, "leaves no adapter in 2 layers"),
+        ("prompt", {}, "exceeds the vocabulary"),
+        ("said", {"dimension": 5}, "no room"),
         ("fusion", {}, "needs adapters"),
         ("fusion", {"adapters": [3]}, "Cannot fuse a int"),
     ],

@@ -90,7 +90,7 @@ def test_study_claims_and_figures_on_a_users_store(cli, backbones, tmp_path, mon
     status, report, _ = cli("study", "compacter", *where)
     assert (status, report["planned"], report["reused"], report["ran"], report["failed"]) == (1, 5, 0, 4, 1)
     _, claims, _ = cli("claims", "compacter", *where)
-    assert [claim["seeds"] for claim in claims] == [2, 0, 0, 0] and claims[1]["verdict"] == "not tested"
+    assert [claim["seeds"] for claim in claims] == [2] + [0] * 15 and claims[1]["verdict"] == "not tested"
     assert claims[0]["low"] <= claims[0]["effect"] <= claims[0]["high"]
     _, drawn, _ = cli("figures", "--out", tmp_path / "figures", *where)
     assert len(drawn) == len(list(tmp_path.glob("figures/compacter-*.png"))) == 3

@@ -92,8 +92,14 @@ PUBLISHED_AS = {  # for each claim in order: which rows, and the two methods the
         (AVERAGE + "table == '1'", "Fusion w/ MT-A", "MT-A"),
     ],
     "compacter": [
-        (AVERAGE + "table == '1'", "Compacter" + plus, rival)
-        for plus, rival in [("", "Fine-tuning"), ("++", "Fine-tuning"), ("", "Adapter"), ("", "BitFit")]
+        *(
+            (AVERAGE + "table == '1'", "Compacter" + plus, rival)
+            for plus, rival in [("", "Fine-tuning"), ("++", "Fine-tuning"), ("", "Adapter"), ("", "BitFit")]
+        ),
+        (AVERAGE + "table == '1'", "Fine-tuning", "BitFit"),
+        *((AVERAGE + "table == '2'", "Compacter" + plus, "Fine-tuning") for plus in ("", "++")),
+        *((f"metric == '{x}_change_pct'", None, m) for m in ("Compacter++", "BitFit") for x in ("memory", "time")),
+        *(("metric == 'memory_change_pct'", method, None) for method in ("Prompt tuning", "Intrinsic-SAID")),
     ],
     "unipelt": [
         *(
@@ -121,7 +127,9 @@ def test_a_claims_published_effect_is_in_the_papers_tables(paper):
     numbered = [claim for claim in CLAIMS[paper] if claim.published is not None]
     for claim, (rows, a, b) in zip(numbered, PUBLISHED_AS[paper], strict=True):
         values = results.published(paper).query(rows).groupby("method")["value"].mean()
-        assert claim.published == pytest.approx(values[a] - (values[b] if b else 0), abs=0.005), claim.text
+        assert claim.published == pytest.approx((values[a] if a else 0) - (values[b] if b else 0), abs=0.005), (
+            claim.text
+        )
 
 
 def test_published_scores_stand_beside_the_same_method_task_size_and_metric():

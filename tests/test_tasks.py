@@ -136,7 +136,7 @@ def test_splits_are_apart_and_only_training_rows_follow_the_seed(name):
     if task.info.labels:
         assert set(task.test.label) == set(range(len(task.info.labels)))
     if name == "mrpc":
-        assert constant_score("f1", task.test.label.tolist()) == pytest.approx(81.22, abs=0.005)
+        assert constant_score("f1", task.test) == pytest.approx(81.22, abs=0.005)
 
 
 @pytest.mark.parametrize("name", toy.TASKS)
@@ -163,7 +163,7 @@ def test_edge_cases_of_metrics():
     assert score("spearman", [1, 2, 3], [2, 2, 2]) == 0
     assert score("bleu", ["a b c d e"], ["a b c d e"]) == pytest.approx(100)
     assert score("macro_f1", [0, 0, 1, 2], [0, 1, 1, 2]) == pytest.approx(100 * (2 / 3 + 2 / 3 + 1) / 3)
-    assert constant_score("accuracy", [0, 1, 1, 1]) == 75
+    assert constant_score("accuracy", pd.DataFrame({"label": [0, 1, 1, 1]})) == 75
 
 
 texts = st.lists(

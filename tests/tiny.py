@@ -12,7 +12,7 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 TOKENIZERS = {"bert": MINILM, "roberta": "FacebookAI/roberta-base", "t5": "google-t5/t5-small",
               "gpt2": "distilbert/distilgpt2"}  # fmt: skip
 PAD = 1
-SMALL = {"bottleneck": 8, "hidden": 12, "length": 3}
+SMALL = {"bottleneck": 8, "hidden": 12, "length": 3, "drop": 1, "dimension": 200}
 QUICK = {
     "train_size": 16,
     "validation_size": 4,

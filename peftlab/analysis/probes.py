@@ -9,6 +9,7 @@ import pandas as pd
 
 from peftlab.analysis import removal
 from peftlab.analysis.capture import capture
+from peftlab.analysis.cost import training_cost
 from peftlab.analysis.ensemble import compare_routes
 from peftlab.analysis.forgetting import forgetting
 from peftlab.analysis.padding import padding_effect
@@ -52,6 +53,7 @@ def _forgetting(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
 # A stored table is reused by its name, so a probe that changes what it measures takes a new name.
 PROBES = {
     "inference": Probe(_inference, 6),
+    "cost": Probe(training_cost, 9),
     "forgetting": Probe(_forgetting, 70),
     "attention": Probe(_by_layer, 1, rows=None),
     "muting": Probe(removal.mute_adapters, 12),

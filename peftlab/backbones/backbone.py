@@ -1,17 +1,20 @@
 """A stock transformers model as a method sees it: blocks, norms, biases and a head."""
 
 import hashlib
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from transformers.models.t5.modeling_t5 import T5LayerNorm
 from transformers.pytorch_utils import Conv1D
 
 from peftlab.backbones.attention import use_our_attention
 from peftlab.backbones.dropout import use_fast_dropout
+from peftlab.backbones.entrance import Entrance
 from peftlab.backbones.families import family_of
 from peftlab.backbones.products import use_fast_products
+from peftlab.backbones.shifts import Shift
 from peftlab.backbones.stack import Shortcuts, Stack
 
 T5_EMBEDDINGS, T5_TOKENS = 32_128, 32_100  # the table is padded with rows that no token uses
@@ -35,6 +38,8 @@ class Backbone:
         stacks = self.family.stacks(model.base_model)
         self.stacks = [Stack(module, blocks, self.shortcuts) for module, blocks in stacks]
         self.blocks = [block for stack in self.stacks for block in stack.blocks]
+        self.entrance = Entrance(*(module for module, _ in stacks))
+        self.shifts: list[Shift] = []
         if type(model).__name__.endswith(("ForSequenceClassification", "ForMultipleChoice")):
             model.register_forward_pre_hook(self._announce_pooling, with_kwargs=True)
         # The stock parameters, listed before a method adds its own.
@@ -45,6 +50,18 @@ class Backbone:
     def body(self) -> dict[str, nn.Parameter]:
         """The stock parameters without the task head."""
         return {name: p for name, p in self.parameters.items() if name not in self.head}
+
+    def shift(self, W0: nn.Parameter, source: nn.Module, delta: Callable[[], Tensor]) -> None:
+        """From now on, the layers that read W0 read W0 + delta(), a function of `source`'s parameters."""
+        self.shifts.append(Shift(self.model, W0, source, delta))
+
+    def clear(self) -> None:
+        """Take every method off the sites."""
+        self.entrance.prompt = None
+        for shift in self.shifts:
+            shift.delta = None
+        for block in self.blocks:
+            block.clear()
 
     def lend_body_to(self, model: Any) -> None:
         """Make another stock model of this backbone compute with these very tensors, under its own head."""
@@ -69,13 +86,14 @@ class Backbone:
         layers = [m for m in [*inside, self.model.get_output_embeddings()] if isinstance(m, nn.Linear | T5LayerNorm)]
         return [(m, T5_TOKENS if len(m.weight) == T5_EMBEDDINGS else len(m.weight)) for m in layers]
 
-    def untie_output_layer(self) -> None:
-        """Make a language model's output layer its task head, apart from the input embeddings."""
+    def untie_output_layer(self) -> bool:
+        """Make a language model's output layer its task head, apart from the input embeddings. False if it has none."""
         output = self.model.get_output_embeddings()
         if output is not None:
             output.weight = nn.Parameter(output.weight.detach().clone())
             name = next(name for name, p in self.model.named_parameters() if p is output.weight)
             self.parameters[name] = self.head[name] = output.weight
+        return output is not None
 
     def start_output_at(self, value: float) -> None:
         """Set a regression head's bias, which would otherwise spend many steps climbing to the mean."""

@@ -14,8 +14,9 @@ from peftlab.backbones.sites import matrix_of
 
 @cache
 def onednn_dtypes() -> tuple[torch.dtype, ...]:
-    """Those in which it is faster on this processor."""
-    if "AMD" not in cpu_name() or not hasattr(torch.ops.mkldnn, "_linear_pointwise"):
+    """Those in which it is faster on this processor. The gain is AVX-512, which MKL leaves unused on AMD's."""
+    wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    if "AMD" not in cpu_name() or not wide or not hasattr(torch.ops.mkldnn, "_linear_pointwise"):
         return ()
     return (torch.float32, torch.bfloat16) if cpu_has_bf16() else (torch.float32,)
 

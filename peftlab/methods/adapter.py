@@ -7,7 +7,9 @@ from torch import Tensor, nn
 
 from peftlab.backbones.backbone import Backbone
 from peftlab.backbones.sites import Block, Position
+from peftlab.errors import PeftlabError
 from peftlab.methods.base import ACTIVATIONS, Activation, Config, Method, Part, linear
+from peftlab.options import added
 
 Sites = Literal["attention", "ffn", "both"]
 
@@ -20,6 +22,7 @@ class PlacementConfig(Config):
     position: Position = "after_residual"
     activation: Activation = "relu"
     train_norms: bool = False
+    train_output: bool = added(False)  # a language model's output layer, as its head
 
 
 class PfeifferConfig(PlacementConfig):
@@ -58,7 +61,7 @@ class Adapters(Method):
         super().__init__(config, backbone)
         d, m = backbone.width, config.bottleneck
         self.adapters = nn.ModuleList()
-        for block in backbone.blocks:
+        for block in self.blocks():
             for site, sublayer in block.sublayers.items():
                 if config.sites in (site, "both"):
                     adapter = Adapter(block, self.projection(d, m), self.projection(m, d), config.activation)
@@ -67,6 +70,11 @@ class Adapters(Method):
         if config.train_norms:
             for norm in backbone.norms():
                 norm.requires_grad_(True)
+        if config.train_output and not backbone.untie_output_layer():
+            raise PeftlabError("train_output is for a model that writes text, and this one's head trains already.")
+
+    def blocks(self) -> list[Block]:
+        return self.backbone.blocks
 
     def projection(self, inputs: int, outputs: int) -> nn.Module:
         """A dense matrix. Compacter builds it differently and changes nothing else."""

@@ -43,8 +43,7 @@ def attaching(model: Any, name: str, config: Config, fast: bool) -> Iterator[Non
             p.requires_grad_(True)
         yield
     except BaseException:
-        for block in backbone.blocks:
-            block.clear()
+        backbone.clear()
         for p, flag in trainable:
             p.requires_grad_(flag)
         model._modules.pop("peftlab", None)
@@ -95,8 +94,7 @@ def merge(subject: Any) -> Any:
     model = model_of(subject).eval()
     if smaller := model.peftlab.for_inference():
         name, config, weights = smaller
-        for block in model.peftlab.backbone.blocks:
-            block.clear()
+        model.peftlab.backbone.clear()
         with torch.random.fork_rng(devices=[]):
             _install(model.peftlab.backbone, name, config).load_state_dict(weights)
     model.peftlab.absorb()

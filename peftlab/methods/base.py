@@ -1,5 +1,6 @@
 """What every method shares."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, ClassVar, Literal
@@ -66,6 +67,12 @@ class Method(nn.Module):
 
 def normal(*shape: int, std: float = 0.02) -> nn.Parameter:
     return nn.Parameter(torch.randn(shape) * std)
+
+
+def xavier(*shape: int) -> nn.Parameter:
+    """Matrices over the last two axes, each Xavier-uniform with gain √2."""
+    bound = math.sqrt(2) * math.sqrt(6 / sum(shape[-2:]))
+    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
 
 
 def linear(inputs: int, outputs: int, std: float = 0.02) -> nn.Linear:

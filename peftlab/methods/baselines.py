@@ -1,4 +1,4 @@
-"""The two ends of the range: train everything, or only the task head."""
+"""Methods that add nothing: train everything, only the task head, or only the norms."""
 
 from peftlab.backbones.backbone import Backbone
 from peftlab.methods.base import Config, Method
@@ -16,3 +16,12 @@ class Head(Method):
     def __init__(self, config: Config, backbone: Backbone) -> None:
         super().__init__(config, backbone)
         backbone.untie_output_layer()
+
+
+class Norms(Method):
+    """The layer norms alone. Compacter trains them beside its adapters, so this is its control."""
+
+    def __init__(self, config: Config, backbone: Backbone) -> None:
+        super().__init__(config, backbone)
+        for norm in backbone.norms():
+            norm.requires_grad_(True)

@@ -1,6 +1,5 @@
 """PHM adapters and Compacter (Karimi Mahabadi et al., 2021): adapter matrices as Kronecker sums."""
 
-import math
 from collections.abc import Callable
 
 import torch
@@ -11,20 +10,25 @@ from peftlab.backbones.backbone import Backbone
 from peftlab.backbones.sites import Position
 from peftlab.errors import PeftlabError
 from peftlab.methods.adapter import Adapters, PlacementConfig, Sites
-from peftlab.methods.base import Activation, normal
+from peftlab.methods.base import Activation, normal, xavier
 
 # Projections fetch a shared A instead of holding it, so that it is registered and saved once.
 SharedA = Callable[[], Tensor] | None
 
 
-class PHMConfig(PlacementConfig):
-    """Each projection has its own Aᵢ and dense Bᵢ."""
+class CompacterPlacement(PlacementConfig):
+    """Where every adapter of the Compacter paper sits: x + Dropout(g + A(g)), with the norms trained."""
 
     bottleneck: PositiveInt = 24
     sites: Sites = "both"
     position: Position = "before_dropout"
     activation: Activation = "gelu_tanh"
     train_norms: bool = True
+
+
+class PHMConfig(CompacterPlacement):
+    """Each projection has its own Aᵢ and dense Bᵢ."""
+
     n: PositiveInt = 4
     shared: bool = False  # one A for the whole model
     rank: PositiveInt | None = None  # of each Bᵢ; None leaves it dense
@@ -55,9 +59,9 @@ class KroneckerLinear(nn.Module):
         if shared_A is None:
             self.own_A = normal(n, n, n, std=0.01)
         if rank is None:
-            self.B = _xavier(n, inputs // n, outputs // n)
+            self.B = xavier(n, inputs // n, outputs // n)
         else:
-            self.s, self.t = _xavier(n, inputs // n, rank), _xavier(n, outputs // n, rank)
+            self.s, self.t = xavier(n, inputs // n, rank), xavier(n, outputs // n, rank)
         self.b = nn.Parameter(torch.zeros(outputs))
 
     @property
@@ -72,12 +76,6 @@ class KroneckerLinear(nn.Module):
 
     def forward(self, h: Tensor) -> Tensor:
         return h @ self.W + self.b
-
-
-def _xavier(n: int, rows: int, columns: int) -> nn.Parameter:
-    """n matrices, each Xavier-uniform with gain √2."""
-    bound = math.sqrt(2) * math.sqrt(6 / (rows + columns))
-    return nn.Parameter(torch.empty(n, rows, columns).uniform_(-bound, bound))
 
 
 class Compacter(Adapters):

@@ -6,12 +6,15 @@ from peftlab.errors import PeftlabError, unknown
 from peftlab.methods.adamix import AdaMix, AdaMixConfig, AdaMixLoRA, AdaMixLoRAConfig
 from peftlab.methods.adapter import Adapters, HoulsbyConfig, PfeifferConfig
 from peftlab.methods.base import Config, Method
-from peftlab.methods.baselines import Full, Head
+from peftlab.methods.baselines import Full, Head, Norms
 from peftlab.methods.bitfit import BitFit
 from peftlab.methods.compacter import Compacter, CompacterConfig, CompacterPlusPlusConfig, PHMConfig
 from peftlab.methods.fusion import Fusion, FusionConfig
+from peftlab.methods.lean_adapters import AdapterDrop, AdapterDropConfig, LowRankAdapterConfig, LowRankAdapters
 from peftlab.methods.lora import LoRA, LoRAConfig
 from peftlab.methods.prefix import PrefixConfig, PrefixTuning
+from peftlab.methods.prompt import PromptConfig, PromptTuning
+from peftlab.methods.said import SAID, SAIDConfig
 from peftlab.methods.unipelt import UniPELT, UniPELTAPConfig, UniPELTConfig
 
 
@@ -24,14 +27,19 @@ class Entry(NamedTuple):
 METHODS = {
     "full": Entry(Config, Full, 5e-5),
     "head": Entry(Config, Head, 1e-2),
+    "norms": Entry(Config, Norms, 1e-2),
     "bitfit": Entry(Config, BitFit, 2e-3),
     "houlsby": Entry(HoulsbyConfig, Adapters, 1e-3),
     "pfeiffer": Entry(PfeifferConfig, Adapters, 1e-3),
+    "adapterdrop": Entry(AdapterDropConfig, AdapterDrop, 1e-3),
+    "lowrank-adapter": Entry(LowRankAdapterConfig, LowRankAdapters, 3e-3),
     "phm": Entry(PHMConfig, Compacter, 3e-3),
     "compacter": Entry(CompacterConfig, Compacter, 3e-3),
     "compacter++": Entry(CompacterPlusPlusConfig, Compacter, 3e-3),
+    "said": Entry(SAIDConfig, SAID, 3e-3),
     "lora": Entry(LoRAConfig, LoRA, 1e-3),
     "prefix": Entry(PrefixConfig, PrefixTuning, 1e-3),
+    "prompt": Entry(PromptConfig, PromptTuning, 1e-2),
     "fusion": Entry(FusionConfig, Fusion, 2e-4),
     "unipelt": Entry(UniPELTConfig, UniPELT, 1e-3),
     "unipelt-ap": Entry(UniPELTAPConfig, UniPELT, 1e-3),

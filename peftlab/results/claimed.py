@@ -8,7 +8,7 @@ import pandas as pd
 from peftlab.results.runs import Results
 
 PARITY = 1.0  # "as good as" means at most this many points worse; fixed before any run
-ALL_ROWS = range(1001, 10**9)
+FEW_ROWS, ALL_ROWS = range(1001), range(1001, 10**9)
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Claim:
     per_task: bool = False
     task: tuple[str, ...] | None = None
     train_size: Collection[int] | int | None = None
+    study: str = ""  # a suffix to the paper's name, where the runs are another study's
+    backbone: str = ""  # part of its name, where the claim is about one
 
     @property
     def labels(self) -> list[str]:
@@ -40,7 +42,7 @@ class Measure:
     by_seed: Callable[[Results], pd.Series]
     at_most: float | None = None
     task: tuple[str, ...] | None = None
-    study: str = ""  # a suffix to the paper's name, where the runs are another study's
+    study: str = ""
 
 
 def _share(column: str) -> Callable[[Results], pd.Series]:
@@ -61,6 +63,14 @@ def _inference_time_added(runs: Results) -> pd.Series:
     return 100 * (seconds["UniPELT"] / seconds[FULL] - 1)
 
 
+def _cost_change(label: str, column: str, sign: int) -> Callable[[Results], pd.Series]:
+    def by_seed(runs: Results) -> pd.Series:
+        cost = runs.probe("cost").pivot_table(column, "seed", "label")
+        return sign * 100 * (cost[label] / cost[FULL] - 1)
+
+    return by_seed
+
+
 def _extra_attention(favoured: Callable[[pd.DataFrame], pd.Series]) -> Callable[[Results], pd.Series]:
     """The mean attention on a favoured adapter, less that on one which is neither favoured nor the task's own."""
 
@@ -74,6 +84,10 @@ def _extra_attention(favoured: Callable[[pd.DataFrame], pd.Series]) -> Callable[
 
 FULL, PARTS = "Full fine-tuning", ("Adapter", "Prefix", "LoRA")
 SMALL, LARGE = ("mrpc", "rte", "cb"), ("mnli", "qqp")
+GLUE = ("sst2", "cola", "mrpc", "qqp", "stsb", "mnli", "qnli", "rte", "toy-sentiment")  # with the smoke scale's
+SUPERGLUE = ("boolq", "cb", "copa", "wic", "multirc")  # ReCoRD's answers are corpus text, which no record keeps
+ADAPTERS = ("Houlsby adapter", "PHM adapter", "Compacter", "Compacter++")
+OF_FULL = "percent of full fine-tuning's cost"
 ATTENTION = "extra attention, in percentage points"
 CLAIMS: dict[str, list[Claim | Measure]] = {
     "adapterfusion": [
@@ -103,10 +117,36 @@ CLAIMS: dict[str, list[Claim | Measure]] = {
         ),
     ],
     "compacter": [
-        Claim("Compacter is as good as full fine-tuning", 0.12, "Compacter", FULL, PARITY),
-        Claim("Compacter++ is as good as full fine-tuning", -0.03, "Compacter++", FULL, PARITY),
-        Claim("Compacter beats the adapter that it compresses", 0.84, "Compacter", "Houlsby adapter"),
-        Claim("Compacter beats BitFit", 1.65, "Compacter", "BitFit"),
+        Claim("Compacter is as good as full fine-tuning", 0.12, "Compacter", FULL, PARITY, task=GLUE),
+        Claim("Compacter++ is as good as full fine-tuning", -0.03, "Compacter++", FULL, PARITY, task=GLUE),
+        Claim("Compacter beats the adapter that it compresses", 0.84, "Compacter", "Houlsby adapter", task=GLUE),
+        Claim("Compacter beats BitFit", 1.65, "Compacter", "BitFit", task=GLUE),
+        Claim("BitFit trails full fine-tuning", 1.53, FULL, "BitFit", task=GLUE),
+        Claim("SuperGLUE: Compacter beats full fine-tuning", 1.51, "Compacter", FULL, task=SUPERGLUE),
+        Claim("SuperGLUE: Compacter++ beats full fine-tuning", 1.76, "Compacter++", FULL, task=SUPERGLUE),
+        Claim(
+            "Few rows: Compacter++ beats full fine-tuning",
+            None,
+            "Compacter++",
+            FULL,
+            train_size=FEW_ROWS,
+            study="-shrinking",
+        ),
+        Claim(
+            "On T5-small, full fine-tuning beats the best adapter", None, FULL, ADAPTERS, task=GLUE, backbone="t5-small"
+        ),
+        Claim("Control: Compacter++ beats its norms alone", None, "Compacter++", "Norms only", task=GLUE),
+        *(
+            Measure(text, value, OF_FULL, [label, FULL], _cost_change(label, column, sign), study="-costs")
+            for text, value, label, column, sign in [
+                ("Compacter++ saves memory", 41.94, "Compacter++", "memory_mb", -1),
+                ("Compacter++ saves time", 26.51, "Compacter++", "step_seconds", -1),
+                ("BitFit saves memory", 64.20, "BitFit", "memory_mb", -1),
+                ("BitFit saves time", 35.06, "BitFit", "step_seconds", -1),
+                ("Prompt tuning adds memory", 24.42, "Prompt tuning", "memory_mb", 1),
+                ("Intrinsic-SAID adds memory", 41.14, "Intrinsic-SAID", "memory_mb", 1),
+            ]
+        ),
     ],
     "unipelt": [
         *(

@@ -1,5 +1,7 @@
 """Every metric on a scale where 100 is perfect, and the score to beat without reading the input."""
 
+import re
+import string
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -19,10 +21,23 @@ TITLES = {
     "spearman": "Spearman correlation",
     "pearson": "Pearson correlation",
     "bleu": "BLEU",
+    "question_match": "exact match by question",
+    "exact_match": "exact match",
+    "token_f1": "token F1",
 }
 
 
+def score_rows(metric: str, rows: Any, predictions: Sequence[Any]) -> float:
+    """`score` against a task's table, which may have several `references` a row, or a `group` for each question."""
+    if metric == "question_match":
+        return 100 * float((rows["label"] == list(predictions)).groupby(rows["group"]).all().mean())
+    return score(metric, rows["references" if "references" in rows else "label"].tolist(), predictions)
+
+
 def score(metric: str, labels: Sequence[Any], predictions: Sequence[Any]) -> float:
+    if metric in ("exact_match", "token_f1"):
+        pairs = zip(predictions, ([x] if isinstance(x, str) else x for x in labels), strict=True)
+        return 100 * float(np.mean([max(_overlap(metric, guess, one) for one in right) for guess, right in pairs]))
     if metric == "bleu":
         import sacrebleu
 
@@ -44,14 +59,23 @@ def score(metric: str, labels: Sequence[Any], predictions: Sequence[Any]) -> flo
         )
 
 
+def _overlap(metric: str, guess: str, reference: str) -> float:
+    """As SQuAD scores an answer: in lower case, without punctuation and articles."""
+    bare = (text.lower().translate(str.maketrans("", "", string.punctuation)) for text in (guess, reference))
+    a, b = (re.sub(r"\b(a|an|the)\b", " ", text).split() for text in bare)
+    if metric == "exact_match" or not a or not b:
+        return float(a == b)
+    return 2 * (Counter(a) & Counter(b)).total() / (len(a) + len(b))
+
+
 def wrong_if_invalid(y: np.ndarray, guess: np.ndarray) -> np.ndarray:
     """A generated answer that is no label counts as some wrong class."""
     return np.where(guess == INVALID, (y == 0).astype(int), guess)
 
 
-def constant_score(metric: str, labels: Sequence[Any]) -> float:
+def constant_score(metric: str, rows: Any) -> float:
     """The best score of giving one answer to every row. On MRPC that is an F1 of 81."""
     if metric in ("spearman", "pearson", "matthews"):
         return 0.0
-    answers = [answer for answer, _ in Counter(labels).most_common(20)]
-    return max(score(metric, labels, [answer] * len(labels)) for answer in answers)
+    answers = [answer for answer, _ in Counter(rows["label"]).most_common(20)]
+    return max(score_rows(metric, rows, [answer] * len(rows)) for answer in answers)

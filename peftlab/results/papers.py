@@ -18,6 +18,7 @@ COUNTERPARTS: dict[str, dict[str, tuple[str, str | None]]] = {
         "Fusion, multi-task": ("Fusion w/ MT-A", None),
         **{f"Adapter, reduction {factor}": ("ST-A", f"reduction={factor}") for factor in (2, 16, 64)},
     },
+    "compacter": {"Compacter++": ("Compacter++", None)},
     "unipelt": {
         "Full fine-tuning": ("Fine-tuning", None),
         "BitFit": ("BitFit", None),

@@ -9,6 +9,7 @@ import pandas as pd
 
 from peftlab.errors import PeftlabError, unknown
 from peftlab.results import statistics
+from peftlab.results.metrics import INVALID
 from peftlab.results.names import label_of
 from peftlab.results.papers import with_published
 from peftlab.results.record import Record
@@ -87,6 +88,8 @@ class Results:
             costs = {name: getattr(r, name) for name in ("seconds", "training_seconds", "peak_memory_mb")}
             options = {name: value for name, value in r.settings["options"].items() if not isinstance(value, list)}
             beats = {"beats_constant": (r.score or 0.0) > (r.constant_score or 0.0)}
+            written = r.predictions if r.labels else []  # T5 can write an answer that is no label
+            scores["invalid_percent"] = 100 * written.count(INVALID) / max(1, len(written))
             others = {"backbone": r.settings["backbone"], "lr": r.settings["recipe"]["lr"]}
             return _identity(label, r) | scores | beats | r.parameters | costs | others | options
 

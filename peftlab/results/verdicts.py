@@ -28,7 +28,7 @@ def claims(paper: str | None = None, *, scale: str | None = None, store: PathLik
     rows = []
     for name in [paper] if paper else PAPERS:
         for claim in CLAIMS[name]:
-            runs = runs_of(name + getattr(claim, "study", ""))
+            runs = runs_of(name + claim.study)
             try:
                 found = _judge(claim, runs, name) if isinstance(claim, Claim) else _measure(claim, runs)
             except PeftlabError:  # these runs hold nothing to compare
@@ -41,7 +41,7 @@ def claims(paper: str | None = None, *, scale: str | None = None, store: PathLik
 def _judge(claim: Claim, runs: Results, paper: str) -> dict[str, Any]:
     runs = runs.only(*claim.labels, task=claim.task, train_size=claim.train_size)
     table = runs.table()
-    if set(table["label"]) != set(claim.labels):
+    if set(table["label"]) != set(claim.labels) or not table["backbone"].str.contains(claim.backbone).all():
         return NOTHING
     seeds = table.pivot_table("seed", "task", "label", aggfunc="nunique").dropna().min(axis=1)
     # A task with one seed would leave the whole comparison without an interval.

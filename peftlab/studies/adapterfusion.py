@@ -1,12 +1,9 @@
 """AdapterFusion: a pool of adapters, a Fusion for each target, and the baselines of Tables 1, 3 and 4."""
 
-import warnings
 from typing import Any
 
-from peftlab.errors import DataUnavailable
-from peftlab.studies.job import Job
+from peftlab.studies.job import Job, available
 from peftlab.studies.scales import SMOKE, Scale
-from peftlab.tasks.load import load_task
 
 # Largest first, as in the paper. Argument is there only if the user has brought it.
 PAPER_POOL = (
@@ -89,27 +86,13 @@ def _reference(scale: Scale) -> list[Job]:
 
 
 def _paper(scale: Scale) -> list[Job]:
-    tasks, grid = _available(PAPER_POOL), []
+    tasks, grid = available(PAPER_POOL), []
     for seed in range(scale.seeds):
         for shared in ({}, {"backbone": ROBERTA}):
             pool = {task: _job(scale, "pfeiffer", task, seed, **shared) for task in tasks}
             grid += [job for task in tasks for job in _compared(scale, task, seed, pool, **shared)]
         grid += _multi_task(scale, tasks, tasks, seed)
     return grid
-
-
-def _available(tasks: tuple[str, ...]) -> tuple[str, ...]:
-    missing = {}
-    for task in tasks:
-        try:
-            load_task(task)
-        except DataUnavailable as error:
-            missing[task] = error
-    if len(tasks) - len(missing) < 2:
-        raise next(iter(missing.values()))
-    if missing:
-        warnings.warn(f"The pool goes without {', '.join(missing)}, whose rows cannot be had here.", stacklevel=1)
-    return tuple(task for task in tasks if task not in missing)
 
 
 def _small(scale: Scale) -> list[Job]:

@@ -1,43 +1,159 @@
-"""Compacter: score against parameters (Figure 1, Table 1)."""
+"""Compacter: every method on GLUE and SuperGLUE (Tables 1 and 2), costs (Table 3), Figure 4, sweeps and ablations."""
 
 from typing import Any
 
-from peftlab.studies.job import Job
+from peftlab.studies.job import Job, available
 from peftlab.studies.scales import Scale
 
-ARMS: dict[str, dict[str, Any]] = {
-    "head": {},
-    "full": {},
-    "houlsby": {"bottleneck": 24, "position": "before_dropout", "activation": "gelu_tanh", "train_norms": True,
-                "init_std": 0.01},
-    "bitfit": {},
-    "phm": {},
-    "compacter": {},
-    "compacter++": {},
+Arms = dict[str, tuple[str, dict[str, Any]]]  # a label, and its method with options
+
+DENSE = {"bottleneck": 24, "position": "before_dropout", "activation": "gelu_tanh", "train_norms": True,
+         "init_std": 0.01}  # fmt: skip
+MAIN: Arms = {
+    "Full fine-tuning": ("full", {}),
+    "Houlsby adapter": ("houlsby", DENSE),
+    "PHM adapter": ("phm", {}),
+    "Compacter": ("compacter", {}),
+    "Compacter++": ("compacter++", {}),
+}
+RIVALS: Arms = {
+    "Head only": ("head", {}),
+    "BitFit": ("bitfit", {}),
+    "Pfeiffer adapter": ("pfeiffer", DENSE | {"sites": "attention"}),
+    "AdapterDrop": ("adapterdrop", {}),
+    "Low-rank adapter": ("lowrank-adapter", {}),
+    "Prompt tuning": ("prompt", {}),
+    "Prompt tuning, random": ("prompt", {"init": "random"}),
+    "Intrinsic-SAID": ("said", {}),
+}
+ABLATIONS: Arms = {
+    "Norms only": ("norms", {}),
+    "Compacter++, frozen norms": ("compacter++", {"train_norms": False}),
+    "Compacter++, own A": ("compacter++", {"shared": False}),
+    "Compacter++, dense B": ("compacter++", {"rank": None}),
+    "Compacter++, output layer": ("compacter++", {"train_output": True}),
+}
+
+LARGE = ("sst2", "qqp", "mnli", "qnli", "record")
+GLUE = {"reference": ("sst2", "stsb", "qqp"), "paper": (*LARGE[:4], "cola", "mrpc", "stsb", "rte")}
+SUPERGLUE = {"reference": ("cb", "wic"), "paper": ("boolq", "cb", "copa", "wic", "multirc", "record")}
+SIZES = {"reference": (100, 500), "paper": (100, 500, 1000, 2000, 4000)}
+# The paper's n = 12 does not divide t5-small's width of 512.
+SWEEPS = {"reference": {"n": (2, 8), "bottleneck": (8, 96)}, "paper": {"n": (8, 12), "bottleneck": (48, 96)}}
+SELECT_ON = {
+    "mrpc": ("f1", "accuracy"), "qqp": ("f1", "accuracy"), "stsb": ("spearman", "pearson"),
+    "cb": ("accuracy", "macro_f1"), "multirc": ("f1", "question_match"), "record": ("token_f1", "exact_match"),
 }  # fmt: skip
-LARGE_TASKS, SMALL_TASKS = ("sst2", "qqp", "mnli", "qnli"), ("cola", "mrpc", "stsb", "rte")
-TASKS = {"reference": ("sst2", "mrpc", "stsb"), "paper": LARGE_TASKS + SMALL_TASKS}
+
+TRIED = {
+    "compacter++": (3e-3, 6e-3, 1.2e-2), "full": (2e-4, 5e-4, 1.2e-3), "houlsby": (1e-3, 3e-3, 1e-2),
+    "head": (0.03, 0.1, 0.3), "norms": (0.01, 0.03, 0.1), "bitfit": (3e-3, 1e-2, 3e-2), "phm": (3e-3, 6e-3, 1.2e-2),
+    "lowrank-adapter": (3e-3, 6e-3, 1.2e-2), "prompt": (0.3, 1.0, 3.0), "said": (0.01, 0.03, 0.1),
+}  # fmt: skip
+RELATIVES = {"compacter": "compacter++", "pfeiffer": "houlsby", "adapterdrop": "houlsby"}  # whose rate they take
+# The best of TRIED on the validation rows of `trials`.
+RATES = {method: rates[1] for method, rates in TRIED.items()}
+PAPER_RATES = {"phm": 3e-3, "compacter++": 3e-3, "lowrank-adapter": 3e-3, "said": 3e-2, "prompt": 0.3}  # else 3e-4
+NAMED = ("full", "head", "norms", "bitfit", "prompt", "said")  # in the paper only these read the task's name
+
+# The first steps, which only teach T5 to write a digit, have huge gradients. Unless those are clipped hard,
+# Adam remembers them for all of a short run and barely moves.
+SHORT = {"train_limit": 2000, "max_steps": 125, "clip": 0.1, "validation_size": 400, "evaluations": 2,
+         "test_size": 872}  # fmt: skip
+SMALLER_MODEL = {"adapterdrop": {"drop": 2}, "prompt": {"length": 20}}
 
 
-def jobs(scale: Scale) -> list[Job]:
-    grid = []
-    for seed in range(1 if scale.name == "paper" else scale.seeds):  # the paper has one run a cell
-        for task in TASKS.get(scale.name, ("sst2",)):
-            for method, options in ARMS.items():
-                settings = scale.settings(method, scale.backbone_for("compacter")) | options
-                if scale.name == "paper":
-                    settings |= _as_published(method, task)
-                grid.append(Job(method, scale.task(task), seed=seed, **settings))
-    return grid
+def _settings(scale: Scale, method: str, task: str, options: dict[str, Any]) -> dict[str, Any]:
+    backbone = scale.backbone_for("compacter")
+    if scale.name == "paper":
+        return {"backbone": backbone, **scale.sizes, **_as_published(method, task, options)}
+    if scale.name == "reference":
+        steps = {"max_steps": 50} if task == "cb" else {}  # four passes over its 200 long rows
+        rate = {"lr": RATES[RELATIVES.get(method, method)]}
+        return {"backbone": backbone, **SHORT, **steps, **rate, **SMALLER_MODEL.get(method, {})}
+    return scale.settings(method, backbone)
 
 
-def _as_published(method: str, task: str) -> dict[str, Any]:
-    epochs = 3 if task in LARGE_TASKS else 20
-    lr = 3e-3 if method in ("phm", "compacter", "compacter++") else 3e-4
+def _as_published(method: str, task: str, options: dict[str, Any]) -> dict[str, Any]:
+    epochs = 3 if task in LARGE else 20
     return {
         "epochs": epochs,
         "evaluations": epochs,
-        "lr": lr,
+        "patience": None,
+        "lr": 3e-2 if options.get("init") == "random" else PAPER_RATES.get(RELATIVES.get(method, method), 3e-4),
         "batch_size": 100,
+        "validate_on": "train" if task in LARGE and task != "mnli" else "dev",
+        "select_on": SELECT_ON.get(task, ()),
+        "text_format": "named" if method in NAMED else "plain",
         **({"n": 12} if method == "phm" else {}),
     }
+
+
+def _jobs(scale: Scale, arms: Arms, task: str, seeds: int, **changes: Any) -> list[Job]:
+    return [
+        Job(m, scale.task(task), label=label, seed=seed, **_settings(scale, m, task, options) | options | changes)
+        for label, (m, options) in arms.items()
+        for seed in range(seeds)
+    ]
+
+
+def _untuned(scale: Scale, task: str, seeds: int) -> list[Job]:
+    """T5 as released, asked as it was in pretraining. One step at a rate of zero changes nothing."""
+    unchanged = {"lr": 0.0, "max_steps": 1, "evaluations": 1, "validation_size": 2, "text_format": "t5"}
+    return _jobs(scale, {"Untuned": ("norms", {})}, task, seeds, **unchanged)
+
+
+def jobs(scale: Scale) -> list[Job]:
+    if scale.name not in GLUE:
+        arms = MAIN | {label: (RIVALS | ABLATIONS)[label] for label in ("Head only", "BitFit", "Norms only")}
+        return _jobs(scale, arms, "sst2", scale.seeds)
+    paper = scale.name == "paper"
+    seeds = 1 if paper else scale.seeds  # the paper has one run a cell
+    first, *others = GLUE[scale.name]
+    quicker = {label: arm for label, arm in RIVALS.items() if paper or arm[0] != "said"}
+    grid = _jobs(scale, MAIN | RIVALS, first, seeds) + _untuned(scale, first, 1)
+    for task in GLUE["paper"] if paper else [first]:
+        grid += _jobs(scale, ABLATIONS | _sweeps(scale), task, seeds)
+    for task in others:
+        grid += _jobs(scale, MAIN | quicker, task, seeds) + _untuned(scale, task, 1)
+    for task in available(SUPERGLUE[scale.name]):
+        grid += _jobs(scale, MAIN | quicker if paper else MAIN, task, seeds) + _untuned(scale, task, 1)
+    return grid
+
+
+def _sweeps(scale: Scale) -> Arms:
+    return {
+        f"Compacter++, {option}={value}": ("compacter++", {option: value})
+        for option, values in SWEEPS[scale.name].items()
+        for value in values
+    }
+
+
+def shrinking(scale: Scale) -> list[Job]:
+    """Figure 4: Compacter++ and full fine-tuning on ever fewer rows. Below `paper`, for the same number of steps."""
+    arms = {label: MAIN[label] for label in ("Full fine-tuning", "Compacter++")}
+    if scale.name == "paper":  # a task with fewer rows than a size trains on all that it has
+        limits = [{"train_limit": K, "epochs": 20, "evaluations": 20} for K in SIZES["paper"]]
+        return [job for task in GLUE["paper"] for K in limits for job in _jobs(scale, arms, task, scale.seeds, **K)]
+    sizes = [{"train_size": K} for K in SIZES.get(scale.name, (100,))]
+    return [job for K in [*sizes, {}] for job in _jobs(scale, arms, "sst2", scale.seeds, **K)]
+
+
+def costs(scale: Scale) -> list[Job]:
+    """Table 3: a few steps of each method on one batch of MNLI, each in a new process. Run it on an idle machine."""
+    sizes = {"train_size": 1, "validation_size": 1, "test_size": 100, "epochs": 1, "evaluations": 1}
+    sizes |= {"batch_size": 100 if scale.name == "paper" else 32}
+    arms = {label: arm for label, arm in (MAIN | RIVALS).items() if label != "Prompt tuning, random"}
+    smaller = {"adapterdrop": SMALLER_MODEL["adapterdrop"]} if scale.name != "paper" else {}
+    shared: dict[str, Any] = {"backbone": scale.backbone_for("compacter"), "probes": ("cost",), **sizes}
+    return [
+        Job(method, scale.task("mnli"), label=label, seed=seed, **shared, **options, **smaller.get(method, {}))
+        for seed in range(scale.seeds)
+        for label, (method, options) in arms.items()
+    ]
+
+
+def trials(scale: Scale) -> list[Job]:
+    """Three learning rates for every kind of method, on SST-2 and one seed."""
+    first_of = {arm[0]: {label: arm} for label, arm in reversed((MAIN | RIVALS | ABLATIONS).items())}
+    return [job for method in TRIED for lr in TRIED[method] for job in _jobs(scale, first_of[method], "sst2", 1, lr=lr)]

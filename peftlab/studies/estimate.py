@@ -19,6 +19,7 @@ from peftlab.studies.job import Node
 from peftlab.training.codecs.base import Codec, Example, TruncationNotice
 from peftlab.training.device import choose_hardware
 from peftlab.training.plan import Plan
+from peftlab.training.sampling import steps_per_epoch, total_steps
 from peftlab.training.stepper import Stepper
 
 
@@ -38,10 +39,12 @@ def estimate_seconds(nodes: dict[str, Node], todo: set[str], device: str) -> pd.
             probes = [PROBES[name] for name in node.probes]
             passes = 1 + sum(p.passes * len(plan.task.test[: p.rows]) / len(plan.task.test) for p in probes)
             evaluated = plan.recipe.evaluations * tokens["validation"] + passes * tokens["test"]
-            seconds = rates[speed][0] * (plan.recipe.epochs or 0) * tokens["train"] + rates[speed][1] * evaluated
+            sizes = [len(plan.task.train)]
+            epochs = total_steps(sizes, plan.recipe) / steps_per_epoch(sizes, plan.recipe)
+            seconds = rates[speed][0] * epochs * tokens["train"] + rates[speed][1] * evaluated
         identity = {"id": run_id, "label": next(iter(node.labels), plan.method), "task": plan.task.name}
-        sizes = {"train_size": len(plan.task.train), "seed": plan.seed}
-        rows.append(identity | sizes | {"finished": run_id not in todo, "estimated_seconds": round(seconds, 1)})
+        about = {"train_size": len(plan.task.train), "seed": plan.seed}
+        rows.append(identity | about | {"finished": run_id not in todo, "estimated_seconds": round(seconds, 1)})
     return pd.DataFrame(rows)
 
 

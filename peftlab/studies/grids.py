@@ -15,6 +15,9 @@ GRIDS: dict[str, Callable[[Scale], list[Job]]] = {
     "defaults": defaults.jobs,
     "adapterfusion-planted": adapterfusion.planted,
     "adapterfusion-trials": adapterfusion.trials,
+    "compacter-shrinking": compacter.shrinking,
+    "compacter-costs": compacter.costs,
+    "compacter-trials": compacter.trials,
     "unipelt-trials": unipelt.trials,
     "unipelt-costs": unipelt.costs,
 }

@@ -1,12 +1,13 @@
 """One run of a study, and its resolution into a plan."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 from peftlab.analysis.probes import PROBES
-from peftlab.errors import PeftlabError, unknown
+from peftlab.errors import DataUnavailable, PeftlabError, unknown
 from peftlab.methods.pool import PoolAdapter
 from peftlab.results.names import label_of
 from peftlab.tasks.load import Sizes, load_task
@@ -37,6 +38,21 @@ class Job:
         self.settings = settings
         if not isinstance(self.adapters, dict) or not all(isinstance(job, Job) for job in self.adapters.values()):
             raise PeftlabError("In a study, adapters is a dict of names to the jobs that train them.")
+
+
+def available(tasks: tuple[str, ...]) -> tuple[str, ...]:
+    """The tasks whose rows can be had, with a notice of the others. Fewer than two is an error."""
+    missing = {}
+    for task in tasks:
+        try:
+            load_task(task)
+        except DataUnavailable as error:
+            missing[task] = error
+    if len(tasks) - len(missing) < 2:
+        raise next(iter(missing.values()))
+    if missing:
+        warnings.warn(f"The study goes without {', '.join(missing)}, whose rows cannot be had here.", stacklevel=1)
+    return tuple(task for task in tasks if task not in missing)
 
 
 @dataclass

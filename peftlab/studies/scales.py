@@ -26,7 +26,7 @@ STAND_INS = {
 MINILM_LR = {
     "full": 1e-4, "head": 2e-2, "bitfit": 5e-3, "pfeiffer": 2e-3, "houlsby": 2e-3, "lora": 3e-3, "prefix": 3e-3,
     "phm": 3e-3, "compacter": 3e-3, "compacter++": 3e-3, "fusion": 5e-4, "unipelt": 2e-3, "unipelt-ap": 2e-3,
-    "adamix": 2e-3, "adamix-lora": 3e-3,
+    "adamix": 2e-3, "adamix-lora": 3e-3, "norms": 1e-2,
 }  # fmt: skip
 MINILM_HEAD_LR = 2e-2
 # T5's weights are large, so the default rates leave these two half trained. Chosen on validation rows, from two each.
@@ -50,7 +50,9 @@ class Scale:
 
     def settings(self, method: str, backbone: str) -> dict[str, Any]:
         """The arguments of `peftlab.train` for a method at this scale."""
-        rates = {"lr": MINILM_LR[method], "head_lr": MINILM_HEAD_LR} if backbone == MINILM else {}
+        rates = {"head_lr": MINILM_HEAD_LR} if backbone == MINILM else {}
+        if backbone == MINILM and method in MINILM_LR:
+            rates["lr"] = MINILM_LR[method]
         if backbone in (T5_SMALL, T5_BASE) and method in T5_LR:
             rates = {"lr": T5_LR[method]}
         return {"backbone": backbone, **self.sizes, **rates, **(self.fusion if method == "fusion" else {})}

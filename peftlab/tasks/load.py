@@ -1,13 +1,16 @@
 """From a task's name to its training, validation and test rows."""
 
+import warnings
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 from pydantic import NonNegativeInt, PositiveInt
 
-from peftlab.errors import PeftlabError, unknown
+from peftlab.errors import DataUnavailable, PeftlabError, unknown
 from peftlab.options import Options
 from peftlab.tasks import glue, superglue, toy, transfer
-from peftlab.tasks.task import Task
+from peftlab.tasks.task import Task, TaskInfo
 
 SOURCES = {source.info.name: source for source in [*glue.SOURCES, *superglue.SOURCES, *transfer.SOURCES]}
 TASKS = {name: source.info for name, source in SOURCES.items()} | toy.TASKS
@@ -21,6 +24,7 @@ class Sizes(Options):
     seed: NonNegativeInt = 0
     train_limit: PositiveInt | None = None  # like train_size, but a smaller task is no error
     metric: str | None = None  # None is the task's first
+    validate_on: Literal["train", "dev"] = "train"
 
 
 def load_task(
@@ -32,15 +36,17 @@ def load_task(
     seed: int = 0,
     train_limit: int | None = None,
     metric: str | None = None,
+    validate_on: str = "train",
 ) -> Task:
     """A named task. The seed chooses the training rows; the validation and test rows never change.
 
     GLUE's test labels are secret, so its dev set is the test and validation rows come out of its
     training set. `train_limit`, `validation_size` and `test_size` are upper limits. `metric` picks
-    which of the task's metrics is the score.
+    which of the task's metrics is the score. `validate_on="dev"` is the Compacter paper's way with small tasks:
+    half of the dev set validates and the other half tests. MNLI then validates on its mismatched split.
     """
     sizes = Sizes(train_size=train_size, validation_size=validation_size, test_size=test_size, seed=seed,
-                  train_limit=train_limit)  # fmt: skip
+                  train_limit=train_limit, validate_on=validate_on)  # fmt: skip
     if not isinstance(name, str) or name not in TASKS:
         raise unknown("task", name, TASKS)
     info = TASKS[name]
@@ -49,28 +55,66 @@ def load_task(
     info = info.replace(metrics=sorted(info.metrics, key=lambda other: other != metric))
     (rows, source), (test, _) = _read(name, "train"), _read(name, "test")
 
-    rows = _shuffled(rows, 0)
-    held_out = min(HELD_OUT, len(rows) // 5)
-    validation, rest = rows[:held_out], rows[held_out:]
-    texts = list(info.text_columns)
-    rest = rest[~pd.MultiIndex.from_frame(rest[texts]).isin(pd.MultiIndex.from_frame(validation[texts]))]
+    if sizes.validate_on == "train" or (name == "mnli" and (validation := _mismatched()) is None):
+        validation, rows = _hold_out(rows, info)
+    elif name != "mnli":
+        test = _shuffled(test, 0)
+        validation = _first(test, len(test) // 2)
+        test = test[len(validation) :].reset_index(drop=True)
+    validation, test = _with_references(validation, info), _with_references(test, info)
     if not len(validation) or not len(test):
         raise PeftlabError(f"{name} has too few labelled rows to split. Check its files.")
-    if (sizes.train_size or 0) > len(rest):
+    if (sizes.train_size or 0) > len(rows):
         raise PeftlabError(
-            f"{name} has {len(rest):,} training rows once validation rows are set aside, and {train_size:,} "
+            f"{name} has {len(rows):,} training rows once validation rows are set aside, and {train_size:,} "
             "were asked for. Ask for fewer, or leave the size out to use them all."
         )
     if sizes.test_size and len(test) > sizes.test_size:
-        test = _shuffled(test, 0)[: sizes.test_size]
-    train = _shuffled(rest, sizes.seed + 1)[: sizes.train_size][: sizes.train_limit]
-    return Task(info, source, train, validation[: sizes.validation_size], test.copy())
+        test = _first(_shuffled(test, 0), sizes.test_size)
+    train = _shuffled(rows.drop(columns="group", errors="ignore"), sizes.seed + 1)
+    train = train[: sizes.train_size][: sizes.train_limit]
+    return Task(info, source, train, _first(validation, sizes.validation_size), test.copy())
 
 
 def _read(name: str, split: str) -> tuple[pd.DataFrame, str]:
     return SOURCES[name].read(split) if name in SOURCES else toy.read(name, "validation" if split == "test" else split)
 
 
+def _hold_out(rows: pd.DataFrame, info: TaskInfo) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Validation rows, and the other rows but for any with the same texts."""
+    rows, texts = _shuffled(rows, 0), list(info.text_columns)
+    validation = _first(rows, min(HELD_OUT, len(rows) // 5))
+    rest = rows[len(validation) :]
+    return validation, rest[~pd.MultiIndex.from_frame(rest[texts]).isin(pd.MultiIndex.from_frame(validation[texts]))]
+
+
+def _mismatched() -> pd.DataFrame | None:
+    try:
+        return _shuffled(SOURCES["mnli"].read("validation_mismatched")[0], 0)
+    except DataUnavailable:
+        warnings.warn("MNLI's mismatched split is missing, so training rows are held out to validate on.", stacklevel=3)
+        return None
+
+
+def _with_references(rows: pd.DataFrame, info: TaskInfo) -> pd.DataFrame:
+    """Where several texts are right, an input is scored once, against all of them."""
+    if info.kind != "generation" or "group" not in rows:
+        return rows
+    groups = rows.groupby("group", sort=False)
+    return groups.first().assign(references=groups["label"].agg(tuple)).reset_index(drop=True)
+
+
 def _shuffled(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """A group's rows stay together."""
+    units = pd.factorize(rows["group"])[0] if "group" in rows else np.arange(len(rows))
     # RandomState, because NumPy promises never to change its stream.
-    return rows.iloc[np.random.RandomState(seed).permutation(len(rows))].reset_index(drop=True)
+    place = np.argsort(np.random.RandomState(seed).permutation(units.max(initial=-1) + 1))
+    return rows.iloc[np.argsort(place[units], kind="stable")].reset_index(drop=True)
+
+
+def _first(rows: pd.DataFrame, count: int) -> pd.DataFrame:
+    """The first `count` rows, less those of a group that this would cut, unless it is the only one."""
+    if "group" not in rows or count >= len(rows):
+        return rows[:count]
+    whole = rows[:count][rows["group"][:count] != rows["group"].iloc[count]]
+    return whole if len(whole) or not count else rows[rows["group"] == rows["group"].iloc[0]]

@@ -15,7 +15,10 @@ CONVERTED = "refs/convert/parquet"  # where the Hub keeps the rows of a data set
 
 @dataclass(frozen=True)
 class Source:
-    """A folder's files have the Hub's columns. `tidy` turns those into the text columns and `label`."""
+    """A folder's files have the Hub's columns. `tidy` turns those into the text columns and `label`.
+
+    It may add `group`, a name for rows that belong together: the answers to one question.
+    """
 
     info: TaskInfo
     hub: str | None  # None: the user brings the rows
@@ -26,7 +29,7 @@ class Source:
     revision: str | None = None
 
     def read(self, split: str) -> tuple[pd.DataFrame, str]:
-        """The labelled rows of "train" or "test", and whether they came from the "folder" or the "hub"."""
+        """The labelled rows of "train", "test" or an official split, and their origin: "folder" or "hub"."""
         split, folder = self.test if split == "test" else split, os.environ.get("PEFTLAB_DATA")
         path = Path(folder or "$PEFTLAB_DATA") / self.info.name / f"{split}.parquet"
         if folder and path.exists():
@@ -48,7 +51,8 @@ class Source:
             ) from None
 
     def _labelled(self, raw: pd.DataFrame) -> pd.DataFrame:
-        rows = self.tidy(raw)[[*self.info.text_columns, "label"]].dropna()
+        rows = self.tidy(raw)
+        rows = rows[[*self.info.text_columns, "label", *["group"] * ("group" in rows)]].dropna()
         if self.info.kind != "generation":
             rows = rows.query("label >= 0").astype({"label": int} if self.info.labels else {})
         return rows.reset_index(drop=True)

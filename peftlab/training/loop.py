@@ -15,7 +15,7 @@ from peftlab.progress import progress_bar
 from peftlab.training.codecs.base import Codec, Example
 from peftlab.training.device import Hardware
 from peftlab.training.recipe import Recipe
-from peftlab.training.sampling import draw_steps, steps_per_epoch
+from peftlab.training.sampling import draw_steps, total_steps
 from peftlab.training.stepper import Stepper
 
 GPU_RUNS_AHEAD = 50  # steps are queued on a GPU before their losses are read
@@ -51,9 +51,8 @@ def fit(
     title: str | None,
 ) -> History:
     """Train, calling `validate(step)` now and then, and leave the models at their best, in eval mode."""
-    assert recipe.epochs is not None
     models, sizes = torch.nn.ModuleList(one.model for one in lessons), [len(one.examples) for one in lessons]
-    steps = recipe.epochs * steps_per_epoch(sizes, recipe)
+    steps = total_steps(sizes, recipe)
     checkpoints = {math.ceil(steps * (k + 1) / recipe.evaluations) for k in range(recipe.evaluations)}
     stepper, history = Stepper(list(models), recipe, hardware, steps), History()
     best: list[Tensor] = []

@@ -1,5 +1,6 @@
 """A run before it is trained: every setting resolved and checked, and the identity that follows."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -92,6 +93,9 @@ def make_plan(
     tasks = tuple(one if isinstance(one, Task) else load_task(one, seed=seed, **sizes) for one in given)
     if several and (len(tasks) < 2 or len({one.name for one in tasks}) < len(tasks) or name == "fusion"):
         raise PeftlabError("Multi-task training takes two or more different tasks, and any method but fusion.")
+    for one, metric in itertools.product(tasks, checked.select_on):
+        if metric not in one.info.metrics:
+            raise unknown(f"metric of {one.name}", metric, one.info.metrics)
     backbone = str(Path(backbone).resolve()) if Path(backbone).is_dir() else os.fspath(backbone)
     lr = METHODS["full" if several else name].lr  # among several tasks the backbone trains too
     filled_in = checked.filled_in(sum(len(one.train) for one in tasks), lr)

@@ -1,11 +1,11 @@
 """The settings of the training loop."""
 
 import math
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from peftlab.options import Options
+from peftlab.options import Options, added
 
 # Part of every run's identity. Raise it with any change that moves a run's result.
 RECIPE_VERSION = 1
@@ -24,6 +24,9 @@ class Recipe(Options):
     patience: PositiveInt | None = 10  # evaluations without improvement before stopping
     max_length: Annotated[int, Field(ge=8)] = 128
     fixed_length: bool = False  # pad every batch to max_length
+    max_steps: PositiveInt | None = added(None)  # stop here, or repeat the rows until here, whatever `epochs` says
+    select_on: tuple[str, ...] = added(())  # the metrics whose mean picks the checkpoint; by default the score
+    text_format: Literal["plain", "named", "t5"] = added("plain")  # of T5's inputs and targets: see its codec
 
     def filled_in(self, rows: int, lr: float) -> Self:
         epochs = self.epochs or min(20, max(3, math.ceil(1500 / rows)))

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from peftlab.errors import PeftlabError
 from peftlab.files import PathLike
-from peftlab.results.metrics import INVALID, TITLES, score
+from peftlab.results.metrics import INVALID, TITLES, score_rows
 from peftlab.results.record import Record
 from peftlab.tasks.inputs import text_table
 from peftlab.tasks.task import Task, TaskInfo
@@ -65,7 +65,7 @@ class Run:
     def evaluate(self, rows: pd.DataFrame | None = None) -> float:
         """The score of the model as it is now, on labelled rows; by default on the test rows."""
         rows = self.labelled(rows)
-        return score(self.metric, rows["label"].tolist(), self.answers(self.encode(rows)))
+        return score_rows(self.metric, rows, self.answers(self.encode(rows)))
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Write what differs from the backbone, for `peftlab.load`."""

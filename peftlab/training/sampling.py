@@ -22,9 +22,13 @@ def steps_per_epoch(sizes: list[int], recipe: Recipe) -> int:
     return sum(math.ceil(size / (recipe.batch_size * recipe.accumulate)) for size in sizes)
 
 
+def total_steps(sizes: list[int], recipe: Recipe) -> int:
+    assert recipe.epochs is not None
+    return recipe.max_steps or recipe.epochs * steps_per_epoch(sizes, recipe)
+
+
 def draw_steps(sizes: list[int], recipe: Recipe, seed: int) -> Iterator[tuple[int, list[int]]]:
     """A task's number and its rows, for every step."""
-    assert recipe.epochs is not None
     # A generator of its own gives every method the same batches for a seed.
     generator = torch.Generator().manual_seed(seed)
 
@@ -33,8 +37,8 @@ def draw_steps(sizes: list[int], recipe: Recipe, seed: int) -> Iterator[tuple[in
             yield from torch.randperm(size, generator=generator).split(recipe.batch_size * recipe.accumulate)
 
     streams = [shuffled(size) for size in sizes]
-    for epoch in range(recipe.epochs):
-        p = task_probabilities(sizes, epoch, recipe.epochs)
-        for _ in range(steps_per_epoch(sizes, recipe)):
-            task = int(torch.multinomial(p, 1, generator=generator)) if len(sizes) > 1 else 0
-            yield task, next(streams[task]).tolist()
+    steps, per_epoch = total_steps(sizes, recipe), steps_per_epoch(sizes, recipe)
+    for step in range(steps):
+        p = task_probabilities(sizes, step // per_epoch, math.ceil(steps / per_epoch))
+        task = int(torch.multinomial(p, 1, generator=generator)) if len(sizes) > 1 else 0
+        yield task, next(streams[task]).tolist()

@@ -15,7 +15,7 @@ from peftlab.backbones.loading import load_config, load_model
 from peftlab.files import PathLike
 from peftlab.methods.attach import attach, sizes
 from peftlab.methods.base import Config
-from peftlab.results.metrics import constant_score, score
+from peftlab.results.metrics import constant_score, score_rows
 from peftlab.results.record import Record
 from peftlab.tasks.task import SPLITS, Task
 from peftlab.training.device import Hardware, choose_hardware
@@ -81,9 +81,11 @@ def execute_group(
 
         def validate(step: int) -> float:
             call(callbacks, step)
+            answers = [run.answers(rows["validation"]) for run, rows in zip(runs, examples, strict=True)]
             return fmean(
-                score(run.metric, task.validation["label"], run.answers(rows["validation"]))
-                for run, task, rows in zip(runs, tasks, examples, strict=True)
+                score_rows(metric, task.validation, said)
+                for task, said in zip(tasks, answers, strict=True)
+                for metric in plan.recipe.select_on or task.info.metrics[:1]
             )
 
         call(at_start, 0)
@@ -130,9 +132,9 @@ def _untrained(plan: Plan, hardware: Hardware, lender: Run | None) -> list[Run]:
 
 def _complete_record(run: Run, task: Task, predictions: list[Any], history: History) -> None:
     record, labels = run.record, task.test["label"].tolist()
-    record.metrics = {metric: score(metric, labels, predictions) for metric in task.info.metrics}
+    record.metrics = {metric: score_rows(metric, task.test, predictions) for metric in task.info.metrics}
     record.score, record.validation_score = record.metrics[record.metric], history.best_score
-    record.constant_score = constant_score(record.metric, labels)
+    record.constant_score = constant_score(record.metric, task.test)
     record.labels = [] if task.info.kind == "generation" else _rounded(labels)
     record.predictions = _rounded(predictions)
     record.parameters, record.curve = sizes(run.model), history.curve

@@ -19,4 +19,6 @@ def choose_codec(info: TaskInfo, backbone: str, recipe: Recipe) -> Codec:
     if info.kind == "generation" and not config.is_encoder_decoder:
         codec, limit = CausalCodec, limit and limit - MAX_NEW_TOKENS - 1
     max_length = min(recipe.max_length, limit or recipe.max_length)
-    return codec(info, load_tokenizer(backbone), max_length, recipe.fixed_length)
+    if recipe.text_format != "plain" and codec is not TextToTextCodec:
+        raise PeftlabError(f"text_format is how T5 reads a task, and this is {family.name}. Leave it out.")
+    return codec(info, load_tokenizer(backbone), recipe.replace(max_length=max_length))

@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from peftlab.backbones.outputs import Batch
 from peftlab.tasks.task import TaskInfo
+from peftlab.training.recipe import Recipe
 
 Example = dict[str, Any]
 
@@ -22,9 +23,9 @@ class TruncationNotice(UserWarning):
 class Codec:
     outputs: int | None = None  # logits of a new head, or None for a language model
 
-    def __init__(self, info: TaskInfo, tokenizer: Any, max_length: int, fixed_length: bool) -> None:
-        self.info, self.tokenizer = info, tokenizer
-        self.max_length, self.fixed_length = max_length, fixed_length
+    def __init__(self, info: TaskInfo, tokenizer: Any, recipe: Recipe) -> None:
+        self.info, self.tokenizer, self.recipe = info, tokenizer, recipe
+        self.max_length, self.fixed_length = recipe.max_length, recipe.fixed_length
 
     def encode(self, rows: pd.DataFrame) -> list[Example]:
         """Token ids for each row, with `labels` if the rows have a label column."""

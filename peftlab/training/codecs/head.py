@@ -9,19 +9,22 @@ from torch import Tensor
 from peftlab.backbones.outputs import Batch, logits_of
 from peftlab.tasks.task import TaskInfo
 from peftlab.training.codecs.base import Codec, Example, to_device
+from peftlab.training.recipe import Recipe
 
 
 class HeadCodec(Codec):
     """Classes, a value or a choice, read off a new head. An example is one sequence, or one per option."""
 
-    def __init__(self, info: TaskInfo, tokenizer: Any, max_length: int, fixed_length: bool) -> None:
-        super().__init__(info, tokenizer, max_length, fixed_length)
+    def __init__(self, info: TaskInfo, tokenizer: Any, recipe: Recipe) -> None:
+        super().__init__(info, tokenizer, recipe)
         self.outputs = len(info.labels) if info.kind == "classification" else 1
 
     def encode(self, rows: pd.DataFrame) -> list[Example]:
         first, *others = (rows[column].tolist() for column in self.info.text_columns)
         if self.tokenizer.sep_token is None:  # GPT-2 would run the two texts together
             others = [[f"\n{text}" for text in column] for column in others]
+        if self.info.kind != "choice" and len(others) > 1:  # a tokenizer takes two texts at most
+            others = [[(self.tokenizer.sep_token or "").join(texts) for texts in zip(*others, strict=True)]]
         inputs = [(first, option) for option in others] if self.info.kind == "choice" else [(first, *others)]
         examples: list[Example] = [{"sequences": s} for s in zip(*(self._tokenize(*i) for i in inputs), strict=True)]
         for example, label in zip(examples, rows.get("label", []), strict=False):

@@ -1,6 +1,7 @@
 """Tasks for a model that writes its answer."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -15,14 +16,28 @@ MAX_NEW_TOKENS = 64
 
 
 class TextToTextCodec(Codec):
-    """T5 reads "column: text" and writes its answer, as in the Compacter paper: a class is its digit."""
+    """T5 reads "column: text" and writes its answer. The recipe's `text_format` is one of:
+
+    plain: a class is its digit. The Compacter paper's adapters read this.
+    named: the task's name comes first. Its other methods read this.
+    t5: the name, the columns in alphabetical order, and classes as words. T5 was pretrained on this.
+    """
+
+    @cached_property
+    def class_texts(self) -> list[str]:
+        if self.recipe.text_format != "t5":
+            return [str(number) for number in range(len(self.info.labels))]
+        return ["False", "True"] if self.info.name == "copa" else list(self.info.labels)
 
     def encode(self, rows: pd.DataFrame) -> list[Example]:
-        columns = self.info.text_columns
-        texts = rows[list(columns)].itertuples(index=False)
-        examples = self._tokenize([" ".join(f"{c}: {t}" for c, t in zip(columns, row, strict=True)) for row in texts])
+        form = self.recipe.text_format
+        columns = sorted(self.info.text_columns) if form == "t5" else list(self.info.text_columns)
+        name = [] if form == "plain" else [self.info.name]
+        fields = ([f"{c}: {t}" for c, t in zip(columns, row, strict=True)] for row in rows[columns].to_numpy())
+        examples = self._tokenize([" ".join(name + row) for row in fields])
         for example, label in zip(examples, rows.get("label", []), strict=False):
-            example["labels"] = self._target(f"{label:.1f}" if self.info.kind == "regression" else str(label))
+            text = self.class_texts[int(label)] if self.info.labels else label
+            example["labels"] = self._target(f"{label:.1f}" if self.info.kind == "regression" else str(text))
         return examples
 
     def _target(self, text: str) -> list[int]:
@@ -36,7 +51,8 @@ class TextToTextCodec(Codec):
         return to_device(batch, device)
 
     def predict(self, model: Any, examples: list[Example]) -> list[Any]:
-        limit = MAX_NEW_TOKENS if self.info.kind == "generation" else 5
+        longest = max([5, *(len(self._target(text)) for text in self.class_texts)])
+        limit = MAX_NEW_TOKENS if self.info.kind == "generation" else longest
         tokens = _greedy(model, to_device(self._pad(examples), model.device), limit)
         return [self._parse(text.strip()) for text in self.tokenizer.batch_decode(tokens, skip_special_tokens=True)]
 
@@ -48,15 +64,15 @@ class TextToTextCodec(Codec):
                 return float(text) if math.isfinite(float(text)) else INVALID
             except ValueError:
                 return INVALID
-        return int(text) if text in map(str, range(len(self.info.labels))) else INVALID
+        return self.class_texts.index(text) if text in self.class_texts else INVALID
 
     def logits(self, model: Any, examples: list[Example]) -> Tensor:
-        """The log-probability of writing each class's digit."""
+        """The log-probability of writing each class."""
         batch = to_device(self._pad(examples), model.device)
         encoded = {"encoder_outputs": model.get_encoder()(**batch), "attention_mask": batch["attention_mask"]}
         scores = []
-        for number in range(len(self.info.labels)):
-            target = torch.tensor(self._target(str(number)), device=model.device).repeat(len(examples), 1)
+        for text in self.class_texts:
+            target = torch.tensor(self._target(text), device=model.device).repeat(len(examples), 1)
             log_p = model(**encoded, labels=target, use_cache=False).logits.float().log_softmax(-1)
             scores.append(log_p.gather(-1, target[..., None]).sum(dim=(1, 2)))
         return torch.stack(scores, dim=1)
