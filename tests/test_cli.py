@@ -43,6 +43,27 @@ def test_train_then_predict_then_fuse(cli, backbones, tmp_path):
     assert [adapter["bottleneck"] for adapter in fused["settings"]["options"]["adapters"]] == [48, 4]
 
 
+def test_inspect_train_predict_and_export_a_users_file(cli, backbones, tmp_path):
+    lines = [f"{i};first {i};second {i} {'long ' * 200 * (i == 3)};{['Yes', 'no'][i % 2]}" for i in range(30)]
+    (tmp_path / "mine.csv").write_text("\n".join(["id;A;B;same", *lines, "30;a;b;", "31;;b;no"]))
+    columns = [tmp_path / "mine.csv", "--text", "a", "--text", "b", "--backbone", backbones["bert"], "--json"]
+    _, found, _ = cli("inspect", *columns)
+    assert (found["rows"], found["kind"], found["label_column"]) == (30, "classification", "same")
+    assert (found["labels"], found["truncated"], found["text_columns"]) == ({"no": 15, "Yes": 15}, 1, ["A", "B"])
+    assert found["examples"][0] == {"text": ["first 0", "second 0"], "label": "Yes"} and len(found["examples"]) == 5
+
+    status, trained, err = cli("train", "lora", *columns, "--epochs", "1", "--out", tmp_path / "run")
+    assert (status, trained["data_source"], sum(trained["rows"].values())) == (0, "file", 30)
+    assert "1 row with no text" in err and "1 row with no label" in err and "were cut" in err
+    _, rows, _ = cli("predict", tmp_path / "run", tmp_path / "mine.csv", "--json", "--out", tmp_path / "out.xlsx")
+    assert [row["id"] for row in rows] == [str(i) for i in range(32)] and rows[-1]["prediction"] is None
+    assert set(rows[0]) == {"id", "A", "B", "same", "prediction", "probabilities"}
+    assert set(rows[0]["probabilities"]) == {"Yes", "no"}
+    assert cli("predict", tmp_path / "run", tmp_path / "mine.csv", "--out", tmp_path / "mine.csv")[0] == 2
+    _, written, _ = cli("export", tmp_path / "run", "--to", "peft", "--out", tmp_path / "peft", "--json")
+    assert "adapter_model.safetensors" in written["files"]
+
+
 def test_count(cli):
     _, counted, _ = cli("count", "phm", "--backbone", "google-t5/t5-base", "--set", "n=12", "--json")
     assert (counted["trained"], counted["stored"], round(counted["percent"], 3)) == (398_976, 398_976, 0.179)
@@ -62,6 +83,10 @@ def test_count(cli):
         ("train lora", "Missing argument"),
         ("predict . missing.csv", "no file"),
         ("predict . rows.txt", "not a peftlab checkpoint"),
+        ("inspect missing.csv", "no file"),
+        ("inspect rows.txt", "Which column holds the label"),
+        ("train lora sst2 --text sentence", "for your own rows"),
+        ("export . --to peft --out new", "not a peftlab checkpoint"),
         ("run 07", "Unknown notebook"),
         ("run 00 -p sead 1", "Did you mean 'seed'"),
         ("run --scale huge", "Unknown scale"),

@@ -15,8 +15,9 @@ import peftlab
 from peftlab import PeftlabError
 from peftlab.results.metrics import INVALID, constant_score, score
 from peftlab.tasks import toy
-from peftlab.tasks.inputs import read_table, text_table
+from peftlab.tasks.inputs import text_table
 from peftlab.tasks.load import SOURCES
+from peftlab.tasks.own.formats import read_table
 
 
 def fake_rows(name, count, tag):

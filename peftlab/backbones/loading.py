@@ -21,7 +21,7 @@ from peftlab.errors import PeftlabError, first_line
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     # A new head is the point here, so the report of newly initialised weights is only noise.
     level = logging.get_verbosity()
     logging.set_verbosity_error()
@@ -32,7 +32,7 @@ def _quiet() -> Iterator[None]:
 
 
 @contextmanager
-def _no_bars() -> Iterator[None]:
+def no_bars() -> Iterator[None]:
     shown = logging.is_progress_bar_enabled()
     logging.disable_progress_bar()
     try:
@@ -44,9 +44,9 @@ def _no_bars() -> Iterator[None]:
 
 def _fetch(loader: Any, name: str, **kwargs: Any) -> Any:
     """From the cache without touching the network if it is there, else by download."""
-    with _quiet():
+    with quiet():
         try:
-            with _no_bars():
+            with no_bars():
                 return loader.from_pretrained(name, local_files_only=True, **kwargs)
         except (OSError, ValueError):
             pass
@@ -70,7 +70,7 @@ def load_tokenizer(name: str) -> Any:
     tokenizer = _fetch(AutoTokenizer, name)
     if len(tokenizer) <= len(tokenizer.all_special_tokens) + 1:
         # With only the config cached, transformers builds an empty tokenizer instead of failing.
-        with _quiet():
+        with quiet():
             tokenizer = AutoTokenizer.from_pretrained(name)
         if len(tokenizer) <= len(tokenizer.all_special_tokens) + 1:
             raise PeftlabError(f"The backbone {name!r} has no tokenizer. Save one beside its weights.")
@@ -106,5 +106,5 @@ def load_model(name: str, outputs: int | None, pretrained: bool = True) -> Any:
 def empty_model(name: str) -> Any:
     """The model's shapes without its weights or a task head: enough to count parameters."""
     config = load_config(name)
-    with torch.device("meta"), _quiet():
+    with torch.device("meta"), quiet():
         return (AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModel).from_config(config)

@@ -34,11 +34,17 @@ class Projection:
         self.outputs = outputs if third is None else outputs // 3
         self.start = (third or 0) * self.outputs
         self.delta: Delta | None = None
+        self.after: Delta | None = None
         layer.register_forward_hook(self._add_delta)
+        layer.register_forward_hook(self._change_output)
 
     def add(self, delta: Delta) -> None:
         """From now on, y = Wh + b + delta(h)."""
         self.delta = delta
+
+    def change_output(self, change: Delta) -> None:
+        """From now on, y = change(Wh + b)."""
+        self.after = change
 
     @torch.no_grad()
     def absorb(self, update: Tensor) -> None:
@@ -55,6 +61,12 @@ class Projection:
             delta = F.pad(delta, (self.start, y.shape[-1] - self.start - self.outputs))
         return y + delta
 
+    def _change_output(self, _: nn.Module, args: tuple, y: Tensor) -> Tensor:
+        if self.after is None:
+            return y
+        left, own, right = y.tensor_split([self.start, self.start + self.outputs], dim=-1)
+        return torch.cat([left, self.after(own).to(y.dtype), right], dim=-1)
+
 
 class Sublayer:
     """The end of an attention or feed-forward sublayer with input x and output g.
@@ -69,7 +81,10 @@ class Sublayer:
         self.entry, self.argument, self.norm = entry, argument, norm
         self.delta: Delta | None = None
         self.position: Position | None = None
+        self.hidden_width: int = matrix_of(dense).shape[1]
+        self.inside: Delta | None = None
         self._x: Tensor | None = None
+        dense.register_forward_pre_hook(self._before_dense)
         entry.register_forward_pre_hook(self._keep_input)
         dense.register_forward_hook(self._after_dense)
         dropout.register_forward_hook(self._after_dropout)
@@ -77,6 +92,13 @@ class Sublayer:
     def add(self, delta: Delta, position: Position) -> None:
         """Add delta(g) to g before the dropout, or delta(f) or delta(u) to f after it."""
         self.delta, self.position = delta, position
+
+    def change_hidden(self, change: Delta) -> None:
+        """From now on, the sublayer's last matrix reads change(a) in place of a, (..., hidden_width)."""
+        self.inside = change
+
+    def _before_dense(self, _: nn.Module, args: tuple) -> tuple:
+        return (self.inside(args[0]),) if self.inside else args
 
     def _keep_input(self, _: nn.Module, args: tuple) -> None:
         if self.delta and self.position == "after_residual":
@@ -134,11 +156,11 @@ class Block:
         """Take every method off this block."""
         self.on_entry = []
         for sublayer in self.sublayers.values():
-            sublayer.delta = None
+            sublayer.delta = sublayer.inside = None
         for attention in filter(None, (self.attention, self.cross_attention)):
             attention.prefix = None
             for projection in attention.projections.values():
-                projection.delta = None
+                projection.delta = projection.after = None
 
     def _enter(self, _: nn.Module, args: tuple, kwargs: dict) -> None:
         cache = next((value for value in kwargs.values() if isinstance(value, Cache)), None)

@@ -27,6 +27,9 @@ class Config(Options):
     """A method's options."""
 
 
+MethodConfig = Config  # its public name
+
+
 class Part(nn.Module):
     """A piece of a method that sits in one block. `peftlab.parts` finds these by `kind`."""
 

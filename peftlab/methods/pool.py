@@ -1,6 +1,7 @@
 """The trained adapters that AdapterFusion fuses, gathered from runs, models or checkpoints."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from pydantic import Field, PositiveInt
 from peftlab import checkpoint
 from peftlab.backbones.backbone import Backbone
 from peftlab.errors import PeftlabError
+from peftlab.files import digest_files
+from peftlab.methods import imported
 from peftlab.methods.adapter import PfeifferConfig
 from peftlab.options import Options
 
@@ -22,6 +25,7 @@ class PoolAdapter(Options):
     # The rest are None in a Fusion checkpoint, which holds the weights and checks the backbone itself.
     fingerprint: str | None = Field(default=None, exclude=True)
     weights: Any = Field(default=None, exclude=True, repr=False)
+    foreign: dict[str, Any] | None = Field(default=None, exclude=True, repr=False)  # its adapter_config.json
     # A multi-task adapter works only in the backbone that trained with it: that one's fingerprint and tensors.
     tuned: str | None = Field(default=None, exclude=True)
     tuned_weights: Any = Field(default=None, exclude=True, repr=False)
@@ -52,6 +56,10 @@ def gather(sources: Any) -> tuple[PoolAdapter, ...]:
 def _read(name: str | None, source: Any) -> PoolAdapter:
     if isinstance(source, PoolAdapter | dict):
         return PoolAdapter(**dict(source))
+    if isinstance(source, str | os.PathLike) and Path(source, imported.CONFIG).is_file():
+        about, weights = imported.read_pfeiffer(Path(source))
+        identity = {"name": name or Path(source).resolve().name, "run": digest_files([Path(source, imported.WEIGHTS)])}
+        return PoolAdapter(**identity, bottleneck=len(weights["0.down.bias"]), weights=weights, foreign=about)
     if isinstance(source, str | os.PathLike):
         description, tensors = checkpoint.read(source)
         method, options, fingerprint = description.method, description.options, description.fingerprint
@@ -86,11 +94,28 @@ def check_pool(pool: tuple[PoolAdapter, ...], backbone: Backbone) -> None:
     if not pool and backbone.model.device.type != "meta":  # counting needs no pool
         raise PeftlabError("Fusion needs adapters to fuse. Set adapters to trained 'pfeiffer' runs or their folders.")
     for source in pool:
+        if source.foreign is not None:
+            _check_foreign(source, source.foreign, backbone)
         if source.fingerprint not in (None, backbone.fingerprint) and backbone.model.device.type != "meta":
             raise PeftlabError(
                 f"The adapter {source.name!r} was trained on another backbone than {backbone.name!r}. "
                 "Fuse adapters on the backbone that they were trained on."
             )
+
+
+def _check_foreign(source: PoolAdapter, about: dict[str, Any], backbone: Backbone) -> None:
+    """That format has no fingerprint, so only the family, the shapes and the backbone's name can be compared."""
+    d, m = backbone.width, source.bottleneck
+    one = {"down.weight": (m, d), "down.bias": (m,), "up.weight": (d, m), "up.bias": (d,)}
+    shapes = {f"{i}.{name}": shape for i in range(len(backbone.blocks)) for name, shape in one.items()}
+    found = {name: tuple(tensor.shape) for name, tensor in source.weights.items()}
+    if about.get("model_type") != backbone.model.config.model_type or found != shapes:
+        raise PeftlabError(
+            f"The adapter {source.name!r} is for another backbone ({about.get('model_name')}) than {backbone.name!r}. "
+            "Fuse adapters on the backbone that they were trained on."
+        )
+    if (trained_on := about.get("model_name")) and Path(trained_on).name != Path(backbone.name).name:
+        warnings.warn(f"{source.name!r} was trained on {trained_on}, and is fused on {backbone.name}.", stacklevel=1)
 
 
 @torch.no_grad()

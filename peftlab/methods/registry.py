@@ -1,5 +1,7 @@
 """Every method's name, config, module and default learning rate."""
 
+import re
+import uuid
 from typing import Any, NamedTuple
 
 from peftlab.errors import PeftlabError, unknown
@@ -22,6 +24,7 @@ class Entry(NamedTuple):
     config: type[Config]
     module: type[Method]
     lr: float  # chosen for small data; a study passes its own
+    definition: str | None = None  # of a user's method: new at each `register`, so that no stale run is reused
 
 
 METHODS = {
@@ -46,6 +49,17 @@ METHODS = {
     "adamix": Entry(AdaMixConfig, AdaMix, 2e-3),
     "adamix-lora": Entry(AdaMixLoRAConfig, AdaMixLoRA, 2e-3),
 }
+
+
+def register(name: str, method: type[Method], *, config: type[Config] = Config, lr: float = 1e-3) -> None:
+    """Make a subclass of `Method` known by `name` in this process. Registering a name again replaces it."""
+    if not isinstance(name, str) or not re.fullmatch(r"\w[\w+-]*", name):
+        raise PeftlabError(f"{name!r} cannot name a method. Use letters, digits, '-' and '+'.")
+    if name in METHODS and not METHODS[name].definition:
+        raise PeftlabError(f"{name!r} is one of peftlab's own methods. Choose another name.")
+    if not all(isinstance(c, type) and issubclass(c, base) for c, base in [(method, Method), (config, Config)]):
+        raise PeftlabError("Pass a subclass of peftlab.Method, and as config one of peftlab.MethodConfig.")
+    METHODS[name] = Entry(config, method, lr, uuid.uuid4().hex[:16])
 
 
 def resolve(method: str | Config, options: dict[str, Any]) -> tuple[str, Config]:

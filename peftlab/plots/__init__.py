@@ -15,6 +15,7 @@ __all__, __getattr__ = exports(
         "compacter": "kronecker",
         "unipelt": "alpha_sensitivity gates",
         "adamix": "merge_against_ensemble",
+        "own": "confusion data_overview standings",
         "gallery": "redraw stored_figure",
     },
 )

@@ -47,7 +47,6 @@ def compare(pairs: Sequence[Sequence[tuple[Record, Record]]]) -> Comparison:
     found = over_seeds(gaps.mean(axis=0))
     if found.high is None:
         return found
-    effect, seeds, h_seeds = found.effect, found.seeds, found.high - found.effect
 
     # Conditions of one task share its test rows, so their errors add before they are squared.
     by_task: dict[str, np.ndarray] = {}
@@ -56,8 +55,21 @@ def compare(pairs: Sequence[Sequence[tuple[Record, Record]]]) -> Comparison:
         left_out = np.mean([_leave_blocks_out(a) - _leave_blocks_out(b) for a, b in condition], axis=0)
         by_task[task] = by_task.get(task, 0) + left_out / len(pairs)
     variance = sum((len(left_out) - 1) * left_out.var() for left_out in by_task.values())
-    half = float(np.hypot(h_seeds, stats.t.ppf(0.975, BLOCKS - 1) * np.sqrt(variance)))
-    return Comparison(effect, effect - half, effect + half, seeds)
+    return _widened(found, found.high, variance)
+
+
+def level(records: Sequence[Record]) -> Comparison:
+    """One method's mean score on one task, with an interval of the same two parts."""
+    found = over_seeds([record.score or 0.0 for record in records])
+    if found.high is None:
+        return found
+    left_out = np.mean([_leave_blocks_out(record) for record in records], axis=0)
+    return _widened(found, found.high, (len(left_out) - 1) * left_out.var())
+
+
+def _widened(found: Comparison, high: float, variance: float) -> Comparison:
+    half = float(np.hypot(high - found.effect, stats.t.ppf(0.975, BLOCKS - 1) * np.sqrt(variance)))
+    return Comparison(found.effect, found.effect - half, found.effect + half, found.seeds)
 
 
 def over_seeds(values: Sequence[float]) -> Comparison:

@@ -144,7 +144,7 @@ def costs(scale: Scale) -> list[Job]:
     sizes = {"train_size": 1, "validation_size": 1, "test_size": 100, "epochs": 1, "evaluations": 1}
     sizes |= {"batch_size": 100 if scale.name == "paper" else 32}
     arms = {label: arm for label, arm in (MAIN | RIVALS).items() if label != "Prompt tuning, random"}
-    smaller = {"adapterdrop": SMALLER_MODEL["adapterdrop"]} if scale.name != "paper" else {}
+    smaller: dict[str, Any] = {"adapterdrop": SMALLER_MODEL["adapterdrop"]} if scale.name != "paper" else {}
     shared: dict[str, Any] = {"backbone": scale.backbone_for("compacter"), "probes": ("cost",), **sizes}
     return [
         Job(method, scale.task("mnli"), label=label, seed=seed, **shared, **options, **smaller.get(method, {}))

@@ -1,5 +1,6 @@
 """How long a study will take on this machine, from timing a few real steps of each method."""
 
+import math
 import time
 import warnings
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from peftlab.analysis.probes import PROBES
 from peftlab.backbones.families import family_of
 from peftlab.backbones.loading import load_config, load_model
 from peftlab.backbones.outputs import forward
+from peftlab.errors import PeftlabError
 from peftlab.methods.attach import attach
 from peftlab.methods.base import Config
 from peftlab.studies.job import Node
@@ -21,6 +23,10 @@ from peftlab.training.device import choose_hardware
 from peftlab.training.plan import Plan
 from peftlab.training.sampling import steps_per_epoch, total_steps
 from peftlab.training.stepper import Stepper
+
+LOADING_SECONDS = 1.0  # about, for loading and saving a run
+# Timings vary, so a budget is rounded down to one of these. A second try then mostly finds its runs finished.
+LADDER = [steps * 10**power for power in range(6) for steps in (20, 30, 45, 65, 100, 140)]
 
 
 def estimate_seconds(nodes: dict[str, Node], todo: set[str], device: str) -> pd.DataFrame:
@@ -46,6 +52,23 @@ def estimate_seconds(nodes: dict[str, Node], todo: set[str], device: str) -> pd.
         about = {"train_size": len(plan.task.train), "seed": plan.seed}
         rows.append(identity | about | {"finished": run_id not in todo, "estimated_seconds": round(seconds, 1)})
     return pd.DataFrame(rows)
+
+
+def affordable_steps(plans: list[Plan], seconds: float, device: str) -> int:
+    """The most steps that one run of each plan can take within `seconds` in all, up to the recipe's epochs."""
+    task, recipe, tokens = plans[0].task, plans[0].recipe, _tokens_per_row(plans[0])
+    training, evaluating = map(sum, zip(*(_seconds_per_token(plan, device) for plan in plans), strict=True))
+    evaluated = recipe.evaluations * len(task.validation) * tokens["validation"] + len(task.test) * tokens["test"]
+    fixed = evaluating * evaluated + LOADING_SECONDS * len(plans)
+    per_step = training * tokens["train"] * min(len(task.train), recipe.batch_size * recipe.accumulate)
+    most, affordable = total_steps([len(task.train)], recipe), (seconds - fixed) / per_step
+    if affordable < min(most, LADDER[0]):
+        needed = (fixed + per_step * min(most, LADDER[0])) / seconds
+        raise PeftlabError(
+            f"That budget allows too few steps to learn anything. Allow {math.ceil(1.2 * needed)} times as many "
+            "minutes, or take fewer methods, fewer test rows or a smaller backbone."
+        )
+    return most if affordable >= most else max(steps for steps in LADDER if steps <= affordable)
 
 
 def _timed_as(plan: Plan) -> Plan:

@@ -10,8 +10,8 @@ from peftlab.analysis.probes import PROBES
 from peftlab.errors import DataUnavailable, PeftlabError, unknown
 from peftlab.methods.pool import PoolAdapter
 from peftlab.results.names import label_of
-from peftlab.tasks.load import Sizes, load_task
-from peftlab.tasks.task import Task
+from peftlab.tasks.load import TASKS, load_task
+from peftlab.tasks.task import Sizes, Task
 from peftlab.training.plan import Plan, make_plan
 
 
@@ -77,7 +77,7 @@ def resolve_jobs(jobs: list[Job], **overrides: Any) -> dict[str, Node]:
         settings, task = job.settings | overrides, job.task
         several = isinstance(task, list | tuple)
         given: Any = task if several else [task]
-        if all(isinstance(one, str) for one in given):
+        if all(isinstance(one, str) and one in TASKS for one in given):
             sizes = Sizes(**{name: settings.pop(name) for name in Sizes.model_fields if name in settings})
             given, settings["seed"] = [loaded(name, **dict(sizes)) for name in given], sizes.seed
         if any(parent.method != "pfeiffer" for parent in parents.values()):

@@ -33,6 +33,12 @@ MINILM_HEAD_LR = 2e-2
 T5_LR = {"full": 3e-4, "head": 0.3}
 
 
+def rates_for(method: str, backbone: str) -> dict[str, float]:
+    """The learning rates that suit this backbone, where the method's default does not."""
+    own = MINILM_LR if backbone == MINILM else T5_LR if backbone in (T5_SMALL, T5_BASE) else {}
+    return ({"lr": own[method]} if method in own else {}) | ({"head_lr": MINILM_HEAD_LR} if backbone == MINILM else {})
+
+
 @dataclass(frozen=True)
 class Scale:
     name: str
@@ -50,11 +56,7 @@ class Scale:
 
     def settings(self, method: str, backbone: str) -> dict[str, Any]:
         """The arguments of `peftlab.train` for a method at this scale."""
-        rates = {"head_lr": MINILM_HEAD_LR} if backbone == MINILM else {}
-        if backbone == MINILM and method in MINILM_LR:
-            rates["lr"] = MINILM_LR[method]
-        if backbone in (T5_SMALL, T5_BASE) and method in T5_LR:
-            rates = {"lr": T5_LR[method]}
+        rates = rates_for(method, backbone)
         return {"backbone": backbone, **self.sizes, **rates, **(self.fusion if method == "fusion" else {})}
 
 
@@ -66,6 +68,7 @@ SMOKE = {
     "batch_size": 8,
     "evaluations": 1,
 }
+SMOKE_CONTEST = {"max_steps": 20, "seeds": 2, "evaluations": 1, "batch_size": 8, "precision": "fp32"}
 QUICK = {"train_size": 1000, "test_size": 872, "epochs": 2, "evaluations": 2}
 REFERENCE = {"train_size": 1000, "test_size": 1500, "epochs": 5}
 PAPER = {"validation_size": 1000, "test_size": None, "epochs": 3}

@@ -1,78 +1,61 @@
-"""New rows to predict on: a file, a table, or a list of texts or tuples of texts."""
+"""New rows to predict on, as a table with the task's text columns."""
 
-import csv
-import io
-import json
-from pathlib import Path
+import os
+import re
+import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
-from peftlab.errors import PeftlabError, first_line
-
-SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".txt")
-
-
-def read_table(path: Path) -> pd.DataFrame:
-    """A file's rows. Cells of text files stay text, so "NA" and "007" survive."""
-    suffix = path.suffix.lower()
-    if not path.is_file():
-        raise PeftlabError(f"There is no file {path}. Check the path.")
-    if suffix not in SUFFIXES:
-        raise PeftlabError(f"Cannot read {path.name}. Save it as one of: {', '.join(SUFFIXES)}.")
-    try:
-        if suffix == ".parquet":
-            return pd.read_parquet(path)
-        raw = path.read_bytes()
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        lines = [line.rstrip("\n") for line in io.StringIO(text, newline=None) if line.strip()]
-        if suffix == ".txt":
-            return pd.DataFrame({"text": lines})
-        if suffix in (".json", ".jsonl"):
-            rows = json.loads(text) if suffix == ".json" else [json.loads(line) for line in lines]
-            return pd.DataFrame([{"text": row} if isinstance(row, str) else row for row in list(rows)], dtype=object)
-        # Spreadsheets in much of the world write a .csv with semicolons. The header tells.
-        delimiter = "\t" if suffix == ".tsv" else max(",;\t", key="".join(lines[:1]).count)
-        return _delimited(text, delimiter, quoted=suffix == ".csv")  # GLUE's .tsv files hold bare quotation marks
-    except UnicodeDecodeError:
-        raise PeftlabError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
-    except (OSError, ValueError, TypeError, csv.Error) as error:
-        raise PeftlabError(f"Cannot read {path.name}: {first_line(error)}.") from None
-
-
-def _delimited(text: str, delimiter: str, quoted: bool) -> pd.DataFrame:
-    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, quoting=quoting, strict=True)
-    rows: list[list[str]] = []
-    for row in filter(any, reader):
-        if rows and len(row) != len(rows[0]):
-            if not "".join(row).strip():
-                continue
-            raise ValueError(f"line {reader.line_num} has {len(row)} cells and the header has {len(rows[0])}")
-        rows.append(row)
-    if not rows or len(set(rows[0])) < len(rows[0]):
-        raise ValueError("its first line must name each column once")
-    return pd.DataFrame(rows[1:], columns=rows[0])
+from peftlab.errors import PeftlabError
+from peftlab.tasks.own.columns import find_column
+from peftlab.tasks.own.hints import Hints, option, tidy
+from peftlab.tasks.own.labels import as_text
+from peftlab.tasks.own.sources import open_table
 
 
 def text_table(inputs: Any, columns: tuple[str, ...]) -> pd.DataFrame:
-    """`inputs` as a table with exactly the task's text columns."""
-    wanted = ", ".join(columns)
+    """From a text, a list of texts or of tuples of texts, a table, a data set or a `Path`."""
+    if isinstance(inputs, os.PathLike) or (hasattr(inputs, "features") and not isinstance(inputs, pd.DataFrame)):
+        return pick_texts(open_table(inputs, Hints(text=columns)).tables["train"], columns).map(as_text)
     if not isinstance(inputs, pd.DataFrame):
         rows = [[row] if isinstance(row, str) else row for row in ([inputs] if isinstance(inputs, str) else inputs)]
         if not all(isinstance(row, list | tuple) and len(row) == len(columns) for row in rows):
-            raise PeftlabError(f"Each row needs {len(columns)} text(s): {wanted}. Pass a list of such rows.")
+            raise PeftlabError(
+                f"Each row needs {len(columns)} text(s): {', '.join(columns)}. Pass a list of such rows."
+            )
         inputs = pd.DataFrame(rows, columns=list(columns), dtype=object)
-
-    by_name = {str(name).strip().lower(): name for name in inputs.columns}
-    if len(columns) == 1 and "text" in by_name:
-        by_name.setdefault(columns[0], by_name["text"])
-    if not all(column in by_name for column in columns):
-        found = ", ".join(map(str, inputs.columns)) or "none"
-        raise PeftlabError(f"This run reads the column(s) {wanted}, and the rows have: {found}. Rename them.")
-    table = inputs[[by_name[column] for column in columns]].set_axis(list(columns), axis=1).reset_index(drop=True)
+    table = pick_texts(inputs, columns)
     for column in columns:
         for number, value in enumerate(table[column], 1):
             if not isinstance(value, str):
                 raise PeftlabError(f"Row {number} has {value!r} for {column}. Give it a text, or remove the row.")
     return table
+
+
+def pick_texts(table: pd.DataFrame, columns: tuple[str, ...], given: Sequence[str] = ()) -> pd.DataFrame:
+    """The task's `columns`, which in this table may have the `given` names, or if there is one, "text"."""
+    found = [find_column(table, name) for name in given or columns]
+    if found == [None] and not given:
+        found = [find_column(table, "text")]
+    if None in found or len(found) != len(columns):
+        raise PeftlabError(
+            f"This run reads the column(s) {', '.join(columns)}, and the rows have: "
+            f"{', '.join(tidy(name)[:40] for name in table.columns[:20]) or 'none'}. "
+            f"Rename them, or give {option('text')} for each."
+        )
+    return table[found].set_axis(list(columns), axis=1).reset_index(drop=True)
+
+
+def clean_texts(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """A user's texts, the same however their file was saved. A missing one is ""."""
+
+    def clean(cell: Any) -> str:
+        text = as_text(cell).strip()
+        if not text.isascii():  # half of an emoji, as a cut JSON string can hold, would stop a tokenizer
+            text = unicodedata.normalize("NFC", re.sub("[\ud800-\udfff]", "\ufffd", text))
+        return text.replace("\r\n", "\n").replace("\r", "\n")
+
+    cleaned = {name: [clean(cell) for cell in table.iloc[:, i].tolist()] for i, name in enumerate(columns)}
+    return pd.DataFrame(cleaned, index=table.index, dtype=object)

@@ -1,34 +1,27 @@
 """From a task's name to its training, validation and test rows."""
 
 import warnings
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import NonNegativeInt, PositiveInt
 
 from peftlab.errors import DataUnavailable, PeftlabError, unknown
-from peftlab.options import Options
 from peftlab.tasks import glue, superglue, toy, transfer
-from peftlab.tasks.task import Task, TaskInfo
+from peftlab.tasks.own.hints import Hints
+from peftlab.tasks.own.reading import Reading, inspect
+from peftlab.tasks.own.sources import names_rows
+from peftlab.tasks.own.splits import to_task
+from peftlab.tasks.task import Sizes, Task, TaskInfo
 
 SOURCES = {source.info.name: source for source in [*glue.SOURCES, *superglue.SOURCES, *transfer.SOURCES]}
 TASKS = {name: source.info for name, source in SOURCES.items()} | toy.TASKS
 HELD_OUT = 1000  # rows kept out of every training set, or a fifth of a smaller task
-
-
-class Sizes(Options):
-    train_size: PositiveInt | None = None  # None is every row
-    validation_size: PositiveInt = 200
-    test_size: PositiveInt | None = 2000
-    seed: NonNegativeInt = 0
-    train_limit: PositiveInt | None = None  # like train_size, but a smaller task is no error
-    metric: str | None = None  # None is the task's first
-    validate_on: Literal["train", "dev"] = "train"
+READING = (*Hints.model_fields, "validation", "test", "split_seed")  # the options for a user's own rows
 
 
 def load_task(
-    name: str,
+    name: Any,
     *,
     train_size: int | None = None,
     validation_size: int = 200,
@@ -36,9 +29,12 @@ def load_task(
     seed: int = 0,
     train_limit: int | None = None,
     metric: str | None = None,
-    validate_on: str = "train",
+    validate_on: Literal["train", "dev"] = "train",
+    **reading: Any,
 ) -> Task:
-    """A named task. The seed chooses the training rows; the validation and test rows never change.
+    """A named task, or a user's own rows: whatever `inspect` takes or returns, with its options and `split_seed`.
+
+    The seed chooses the training rows; the validation and test rows never change.
 
     GLUE's test labels are secret, so its dev set is the test and validation rows come out of its
     training set. `train_limit`, `validation_size` and `test_size` are upper limits. `metric` picks
@@ -47,12 +43,13 @@ def load_task(
     """
     sizes = Sizes(train_size=train_size, validation_size=validation_size, test_size=test_size, seed=seed,
                   train_limit=train_limit, validate_on=validate_on)  # fmt: skip
-    if not isinstance(name, str) or name not in TASKS:
+    if not isinstance(name, str) or (name not in TASKS and names_rows(name)):
+        return _own(name, sizes, **reading)
+    if name not in TASKS:
         raise unknown("task", name, TASKS)
-    info = TASKS[name]
-    if metric not in (None, *info.metrics):
-        raise unknown(f"metric of {name}", metric, info.metrics)
-    info = info.replace(metrics=sorted(info.metrics, key=lambda other: other != metric))
+    if reading:
+        raise PeftlabError(f"{name} is a named task, and {next(iter(reading))} is for your own rows. Leave it out.")
+    info = TASKS[name].scored_by(metric)
     (rows, source), (test, _) = _read(name, "train"), _read(name, "test")
 
     if sizes.validate_on == "train" or (name == "mnli" and (validation := _mismatched()) is None):
@@ -64,16 +61,22 @@ def load_task(
     validation, test = _with_references(validation, info), _with_references(test, info)
     if not len(validation) or not len(test):
         raise PeftlabError(f"{name} has too few labelled rows to split. Check its files.")
-    if (sizes.train_size or 0) > len(rows):
-        raise PeftlabError(
-            f"{name} has {len(rows):,} training rows once validation rows are set aside, and {train_size:,} "
-            "were asked for. Ask for fewer, or leave the size out to use them all."
-        )
+    sizes.check_enough(name, len(rows))
     if sizes.test_size and len(test) > sizes.test_size:
         test = _first(_shuffled(test, 0), sizes.test_size)
     train = _shuffled(rows.drop(columns="group", errors="ignore"), sizes.seed + 1)
     train = train[: sizes.train_size][: sizes.train_limit]
     return Task(info, source, train, _first(validation, sizes.validation_size), test.copy())
+
+
+def _own(source: Any, sizes: Sizes, split_seed: Any = 0, **options: Any) -> Task:
+    if sizes.validate_on != "train" or (options and isinstance(source, Reading)):
+        raise PeftlabError(f"{next(iter(options), 'validate_on')} does not apply to these rows. Leave it out.")
+    if not isinstance(source, Reading):
+        source = inspect(source, **options)
+        for note in source.notes:
+            warnings.warn(note, stacklevel=3)
+    return to_task(source, sizes, Sizes(seed=split_seed).seed)
 
 
 def _read(name: str, split: str) -> tuple[pd.DataFrame, str]:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from peftlab.tasks import toy_tickets as tickets
 from peftlab.tasks import toy_words as words
 from peftlab.tasks.task import Kind, TaskInfo
 
@@ -116,6 +117,18 @@ def describe(dice: Dice) -> tuple[Any, ...]:
     return source, f"{facts['name']} serves {price}{facts['food']} food{near}."
 
 
+def ticket(dice: Dice) -> tuple[Any, ...]:
+    """Which team should answer. Most tickets also mention what is in order, and 3% are filed under a wrong team."""
+    teams = list(tickets.TEAMS.values())
+    (label,) = dice.choices(range(len(teams)), tickets.SHARES)
+    others = dice.sample([team for team in range(len(teams)) if team != label], 3)
+    fine, also = (dice.pick(teams[team][1]) for team in others[:2])
+    body = dice.pick(tickets.FRAMES).format(problem=dice.pick(teams[label][0]), fine=fine, also=also)
+    body = body.format(thing=dice.pick(tickets.THINGS), sum=dice.randint(2, 60))
+    text = dice.pick(tickets.OPENINGS) + body + dice.pick(tickets.CLOSINGS)
+    return text[0].upper() + text[1:], others[2] if dice.random() < 0.03 else label
+
+
 def _task(name: str, kind: Kind, columns: str, labels: str, metrics: str) -> TaskInfo:
     lists: dict[str, Any] = {"text_columns": columns.split(), "labels": labels.split(), "metrics": metrics.split()}
     return TaskInfo(name=name, kind=kind, **lists)
@@ -128,6 +141,7 @@ GENERATORS: dict[TaskInfo, Callable[[Dice], tuple[Any, ...]]] = {
     _task("toy-paraphrase", "classification", PAIR, "different same", ACCURACY): paraphrase,
     _task("toy-similarity", "regression", PAIR, "", "spearman pearson"): similarity,
     _task("toy-choice", "choice", f"context {OPTIONS}", OPTIONS, "accuracy"): choice,
+    _task("toy-tickets", "classification", "message", " ".join(tickets.TEAMS), ACCURACY): ticket,
     _task("toy-describe", "generation", "facts", "", "bleu"): describe,
 }
 TASKS = {info.name: info for info in GENERATORS}

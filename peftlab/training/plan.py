@@ -2,7 +2,6 @@
 
 import itertools
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +11,8 @@ from peftlab.errors import PeftlabError, unknown
 from peftlab.files import PathLike, digest, digest_files
 from peftlab.methods.base import Config
 from peftlab.methods.registry import METHODS, resolve
-from peftlab.tasks.load import Sizes, load_task
-from peftlab.tasks.task import Task
+from peftlab.tasks.load import READING, load_task
+from peftlab.tasks.task import Sizes, Task
 from peftlab.training.codecs import choose_codec
 from peftlab.training.codecs.base import Codec
 from peftlab.training.recipe import RECIPE_VERSION, Recipe
@@ -49,6 +48,7 @@ class Plan:
             "recipe_version": RECIPE_VERSION,
             "precision": self.precision,
             "fast": self.fast,
+            **({"definition": definition} if (definition := METHODS[self.method].definition) else {}),
             **({"together": [[task.name, task.fingerprint] for task in self.together]} if self.together else {}),
         }
 
@@ -67,7 +67,7 @@ class Plan:
 
 def make_plan(
     method: str | Config,
-    task: str | Task | Sequence[str | Task],
+    task: Any,
     *,
     backbone: PathLike = DEFAULT_BACKBONE,
     seed: int = 0,
@@ -80,7 +80,7 @@ def make_plan(
     For a list of tasks, this is the plan of the first, and its `group` has them all.
     """
     name, config = resolve(method, {})
-    groups = [Sizes.model_fields, Recipe.model_fields, type(config).model_fields]
+    groups = [(*Sizes.model_fields, *READING), Recipe.model_fields, type(config).model_fields]
     for key in settings:
         if not any(key in group for group in groups):
             raise unknown(f"option for {name}", key, [*groups[2], *groups[1], *groups[0]])

@@ -1,7 +1,9 @@
 """A trained model together with its task and its record."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,7 +14,11 @@ from peftlab.errors import PeftlabError
 from peftlab.files import PathLike
 from peftlab.results.metrics import INVALID, TITLES, score_rows
 from peftlab.results.record import Record
-from peftlab.tasks.inputs import text_table
+from peftlab.tasks.inputs import clean_texts, pick_texts, text_table
+from peftlab.tasks.own.hints import Hints
+from peftlab.tasks.own.labels import as_text
+from peftlab.tasks.own.sources import open_table
+from peftlab.tasks.own.writing import check_output, write_table
 from peftlab.tasks.task import Task, TaskInfo
 from peftlab.training.codecs.base import Codec, Example, by_length
 from peftlab.training.device import Hardware
@@ -23,7 +29,7 @@ from peftlab.training.weights import save_weights
 class Run:
     """What `train` and `load` return.
 
-    `inputs` is always a list of texts, a list of tuples of texts, or a table with the task's columns.
+    `inputs` is a list of texts or of tuples of texts, or a table, data set or `Path` with the task's columns.
     """
 
     model: Any
@@ -47,7 +53,9 @@ class Run:
 
     def predict(self, inputs: Any) -> list[Any]:
         """A label name, a value or a text for each input; None where T5 wrote something else."""
-        answers = self.answers(self.encode(inputs))
+        return self._named(self.answers(self.encode(inputs)))
+
+    def _named(self, answers: list[Any]) -> list[Any]:
         if self.info.kind == "generation":
             return answers
         return [None if a == INVALID else self.info.labels[a] if self.info.labels else a for a in answers]
@@ -55,6 +63,37 @@ class Run:
     def probabilities(self, inputs: Any) -> pd.DataFrame:
         """A row for each input and a column for each label."""
         return pd.DataFrame(self.logits(inputs).double().softmax(-1).numpy(), columns=list(self.info.labels))
+
+    def predict_table(
+        self, source: Any, *, out: PathLike | None = None, overwrite: bool = False, **hints: Any
+    ) -> pd.DataFrame:
+        """Every row and column of a file, table, data set or Hub id, with `prediction` and each `P(label)`.
+
+        A row without text keeps its place and gets none. `out` is a file to write, and `hints` are `inspect`'s.
+        """
+        given, columns = Hints(**hints), self.info.text_columns
+        if out is not None:
+            check_output(Path(out), overwrite)
+        table = open_table(source, given.replace(text=given.text or columns)).tables["train"].reset_index(drop=True)
+        added = ["prediction", *(f"P({label})" for label in self.info.labels)]
+        if clash := {*added, "probabilities"} & set(table.columns):
+            raise PeftlabError(f"The rows already have a column {min(clash)!r}. Rename it.")
+        texts = pick_texts(table, columns, given.text).astype(object).map(as_text)
+        texts = texts[(clean_texts(texts, columns) != "").all(axis=1)]
+        notes = table.attrs.get("notes", []) + [f"{len(table) - len(texts):,} rows have no text."] * (
+            len(texts) < len(table)
+        )
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        examples = self.encode(texts)
+        p = self.logits_of(examples).double().softmax(-1).numpy() if self.info.labels else None
+        answers = p.argmax(-1).tolist() if p is not None and self.codec.outputs else self.answers(examples)
+        found = pd.DataFrame(p, texts.index, added[1:])
+        found.insert(0, "prediction", pd.Series(self._named(answers), texts.index, dtype=object))
+        table = table.join(found)
+        if out is not None:
+            write_table(table, Path(out), overwrite)
+        return table
 
     def logits(self, inputs: Any) -> Tensor:
         """(inputs, labels)"""
@@ -84,7 +123,8 @@ class Run:
         return rows.assign(label=[names.get(label, label) for label in rows["label"]])
 
     def encode(self, inputs: Any) -> list[Example]:
-        return self.codec.encode(text_table(inputs, self.info.text_columns))
+        texts = text_table(inputs, self.info.text_columns)
+        return self.codec.encode(clean_texts(texts, self.info.text_columns) if self.info.own else texts)
 
     def answers(self, examples: list[Example]) -> list[Any]:
         return self.in_batches(self.codec.predict, examples)

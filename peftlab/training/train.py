@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -28,7 +29,7 @@ Callback = Callable[[Run, int], None]
 
 def train(
     method: str | Config,
-    task: str | Task | Sequence[str | Task],
+    task: Any,
     *,
     backbone: PathLike = DEFAULT_BACKBONE,
     seed: int = 0,
@@ -41,7 +42,8 @@ def train(
 ) -> Any:
     """Train `method` on `task`, keep the checkpoint that validates best, and score it on the test rows.
 
-    `settings` takes the task's sizes (`train_size`, `validation_size`, `test_size`), the recipe
+    `task` is a task's name, or your own rows as `inspect` takes them, with its options (`text`, `label`, ...).
+    `settings` also takes the task's sizes (`train_size`, `validation_size`, `test_size`), the recipe
     (`epochs`, `lr`, `batch_size` and the rest of `Recipe`) and the method's options (`rank`, ...).
     Each callback is called as `callback(run, step)` at every validation.
 
@@ -112,7 +114,7 @@ def _untrained(plan: Plan, hardware: Hardware, lender: Run | None) -> list[Run]:
             owner.model.peftlab.backbone.lend_body_to(model)
         attach(model, one.method, fast=one.fast, **dict(one.config))
         if task.info.kind == "regression":
-            model.peftlab.backbone.start_output_at(float(task.train["label"].mean()))
+            model.peftlab.backbone.start_output_at(task.info.to_model(float(task.train["label"].mean())))
         record = Record(
             id=one.id,
             settings=one.settings,
@@ -135,8 +137,9 @@ def _complete_record(run: Run, task: Task, predictions: list[Any], history: Hist
     record.metrics = {metric: score_rows(metric, task.test, predictions) for metric in task.info.metrics}
     record.score, record.validation_score = record.metrics[record.metric], history.best_score
     record.constant_score = constant_score(record.metric, task.test)
-    record.labels = [] if task.info.kind == "generation" else _rounded(labels)
-    record.predictions = _rounded(predictions)
+    digits = 4 + max(0, -math.floor(math.log10(task.info.unit)))
+    record.labels = [] if task.info.kind == "generation" else _rounded(labels, digits)
+    record.predictions = _rounded(predictions, digits)
     record.parameters, record.curve = sizes(run.model), history.curve
     record.tokens, record.peak_memory_mb = history.tokens, round(history.peak_memory_mb, 1)
     record.training_seconds = round(history.seconds, 2)
@@ -150,5 +153,5 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
-def _rounded(values: list[Any]) -> list[Any]:
-    return [round(value, 4) if isinstance(value, float) else value for value in values]
+def _rounded(values: list[Any], digits: int) -> list[Any]:
+    return [round(value, digits) if isinstance(value, float) else value for value in values]

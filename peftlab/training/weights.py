@@ -9,7 +9,7 @@ from peftlab import checkpoint
 from peftlab.errors import PeftlabError
 from peftlab.files import PathLike
 from peftlab.methods.attach import attaching, model_of
-from peftlab.methods.registry import resolve
+from peftlab.methods.registry import METHODS, resolve
 
 
 def own_tensors(model: Any) -> dict[str, Tensor]:
@@ -36,6 +36,11 @@ def save_weights(model: Any, folder: PathLike, overwrite: bool, run: dict[str, A
 
 @torch.no_grad()
 def put_back(model: Any, description: checkpoint.Description, tensors: dict[str, Tensor], fast: bool) -> Any:
+    if description.method not in METHODS:
+        raise PeftlabError(
+            f"This checkpoint is of {description.method!r}, which is not defined here. "
+            "If it is your own method, call peftlab.register first. Otherwise upgrade peftlab."
+        )
     with attaching(model, *resolve(description.method, description.options), fast):
         model.peftlab.backbone.tuned = description.tuned
         for name, tensor in _destinations(model, description, tensors).items():

@@ -2,4 +2,4 @@
 
 from peftlab.lazy import exports
 
-__all__, __getattr__ = exports(__name__, {"explorer": "Explorer Launcher"})
+__all__, __getattr__ = exports(__name__, {"explorer": "Explorer Launcher", "upload": "Upload"})

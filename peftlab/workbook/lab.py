@@ -2,31 +2,37 @@
 
 import json
 import os
+import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from IPython.display import Image, Markdown, display
+from IPython.display import HTML, Image, Markdown, display
 from matplotlib.figure import Figure
 
-from peftlab.errors import DataUnavailable, PeftlabError
-from peftlab.files import PathLike, cache_folder, write_atomically
+from peftlab.errors import DataUnavailable
+from peftlab.files import PathLike, write_atomically
 from peftlab.methods.registry import METHODS, resolve
 from peftlab.plots.theme import png, stamp
 from peftlab.results.runs import Results
-from peftlab.results.store import Store
-from peftlab.studies.scales import STAND_INS, scale_named
+from peftlab.studies.cached import train_or_reuse
+from peftlab.studies.contest import Contest, compare
+from peftlab.studies.scales import SMOKE_CONTEST, STAND_INS, scale_named
 from peftlab.tasks.load import load_task
-from peftlab.training.codecs.base import TruncationNotice
 from peftlab.training.device import choose_device
-from peftlab.training.load import load
-from peftlab.training.plan import Plan, make_plan
+from peftlab.training.plan import make_plan
 from peftlab.training.run import Run
-from peftlab.training.train import execute_group
 from peftlab.widgets.explorer import Explorer, Launcher
+from peftlab.widgets.upload import Upload
 from peftlab.workbook.exercises import feedback
+
+
+def plain(text: str) -> str:
+    """`text` with nothing in it that Markdown, HTML or MathJax would act on."""
+    return re.sub(r"[\\`*_\[\]<>&$]", lambda mark: "\\$" if mark[0] == "$" else f"&#{ord(mark[0])};", text)
 
 
 class Lab:
@@ -79,34 +85,30 @@ class Lab:
         settings.setdefault("lr", METHODS[name].lr)
         settings |= {rate: settings[rate] * self.lr_factor for rate in ("lr", "head_lr") if settings.get(rate)}
         plan = make_plan(method, self.task(task), **settings)
-        store = Store(cache_folder() / "store")
-        with store.lock(plan.id):
-            return self._reuse(plan, store) or self._train(plan, store)
-
-    def _reuse(self, plan: Plan, store: Store) -> Run | None:
-        record = store.get(plan.id)
-        if record is None or record.status != "finished":
-            return None
-        try:
-            run = load(store.weights(plan.id), device=self.device)
-        except PeftlabError:  # the weights are gone or damaged
-            return None
-        run.record, run.task = record, plan.task
-        return run
-
-    def _train(self, plan: Plan, store: Store) -> Run:
         if self.scale == "paper":
             self.say(f"Training {plan.method} on {len(plan.task.train):,} rows for {plan.recipe.epochs} epochs.")
+        with self._notices(plan.task.name):
+            return train_or_reuse(plan, self.device)
+
+    def compare(self, methods: Any, task: Any, **settings: Any) -> Contest:
+        """`peftlab.compare` with this notebook's backbone, seed and device. At smoke scale it is cut short."""
+        short = SMOKE_CONTEST if self.scale == "smoke" else {}
+        settings = {"backbone": self.backbone, "device": self.device, **self._overrides, **settings, **short}
+        settings["lr_factors"] = [factor * self.lr_factor for factor in settings.get("lr_factors", [1])]
+        with self._notices("Note"):
+            return compare(methods, task, **settings)
+
+    def upload(self) -> Upload:
+        """A button that saves a file of the reader's in this notebook's folder. Its `path` is then that file's."""
+        return Upload(self.folder / "uploads")
+
+    @contextmanager
+    def _notices(self, title: str) -> Iterator[None]:
         with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", TruncationNotice)
-            (run,) = execute_group(plan, self.device)
+            warnings.simplefilter("always", UserWarning)
+            yield
         if caught:
-            self.say(f"*{plan.task.name}: {' '.join(dict.fromkeys(str(warning.message) for warning in caught))}*")
-        if earlier := store.get(plan.id):
-            run.record.probes = earlier.probes
-        run.save(store.weights(plan.id), overwrite=True)
-        store.put(run.record)
-        return run
+            self.say(f"*{plain(title + ': ' + ' '.join(dict.fromkeys(str(note.message) for note in caught)))}*")
 
     def show(self, figure: Figure, name: str, source: Any = None) -> None:
         """Display a figure and save it. `source` says where its numbers come from: runs, or a sentence."""
@@ -150,6 +152,15 @@ class Lab:
     def say(markdown: str) -> None:
         """Show prose whose numbers were computed."""
         display(Markdown(markdown))
+
+    @staticmethod
+    def table(rows: Any) -> None:
+        """Show a DataFrame whose cells may hold anyone's text, in full and without its index."""
+        page = rows.map(lambda cell: cell[:300] if isinstance(cell, str) else cell).to_html(
+            index=False, float_format="{:,.2f}".format, na_rep="", justify="left", border=0
+        )
+        # MathJax does not look for a formula's end beyond a tag.
+        display(HTML(page.replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")))
 
     def check(self, answer: Any, expected: Any, hint: str) -> None:
         """Tell the reader whether an exercise's answer is right. A wrong or missing one stops nothing."""

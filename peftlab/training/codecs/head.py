@@ -28,7 +28,7 @@ class HeadCodec(Codec):
         inputs = [(first, option) for option in others] if self.info.kind == "choice" else [(first, *others)]
         examples: list[Example] = [{"sequences": s} for s in zip(*(self._tokenize(*i) for i in inputs), strict=True)]
         for example, label in zip(examples, rows.get("label", []), strict=False):
-            example["labels"] = float(label) if self.info.kind == "regression" else int(label)
+            example["labels"] = self.info.to_model(float(label)) if self.info.kind == "regression" else int(label)
         return examples
 
     def collate(self, examples: list[Example], device: torch.device) -> Batch:
@@ -44,7 +44,9 @@ class HeadCodec(Codec):
 
     def predict(self, model: Any, examples: list[Example]) -> list[Any]:
         logits = self.logits(model, examples)
-        return (logits[:, 0] if self.info.kind == "regression" else logits.argmax(-1)).tolist()
+        if self.info.kind == "regression":
+            return [self.info.from_model(value) for value in logits[:, 0].tolist()]
+        return logits.argmax(-1).tolist()
 
     def length(self, example: Example) -> int:
         return sum(len(sequence["input_ids"]) for sequence in example["sequences"])

@@ -36,9 +36,13 @@ class TextToTextCodec(Codec):
         fields = ([f"{c}: {t}" for c, t in zip(columns, row, strict=True)] for row in rows[columns].to_numpy())
         examples = self._tokenize([" ".join(name + row) for row in fields])
         for example, label in zip(examples, rows.get("label", []), strict=False):
-            text = self.class_texts[int(label)] if self.info.labels else label
-            example["labels"] = self._target(f"{label:.1f}" if self.info.kind == "regression" else str(text))
+            example["labels"] = self._target(self._written(label))
         return examples
+
+    def _written(self, label: Any) -> str:
+        if self.info.kind == "regression":
+            return f"{self.info.to_model(label):.1f}"
+        return self.class_texts[int(label)] if self.info.labels else str(label)
 
     def _target(self, text: str) -> list[int]:
         return self.tokenizer(text_target=text, truncation=True, max_length=MAX_NEW_TOKENS)["input_ids"]
@@ -61,7 +65,7 @@ class TextToTextCodec(Codec):
             return text
         if self.info.kind == "regression":
             try:
-                return float(text) if math.isfinite(float(text)) else INVALID
+                return self.info.from_model(float(text)) if math.isfinite(float(text)) else INVALID
             except ValueError:
                 return INVALID
         return self.class_texts.index(text) if text in self.class_texts else INVALID

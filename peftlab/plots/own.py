@@ -1,0 +1,96 @@
+"""Figures for a user's own problem: the data, the standings, and the mistakes."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, NullFormatter
+
+from peftlab.plots.theme import GREY, INK, canvas, colour, marker, metric_title, plain_log_ticks, themed
+
+BLUE, MOST = "#0072B2", 12  # classes; the rarer ones are shown together
+
+
+def _short(name: Any) -> str:
+    return textwrap.shorten(str(name), 24, placeholder="…") if " " in str(name)[:24] else str(name)[:24]
+
+
+@themed
+def data_overview(reading: Any, tokens: pd.Series, *, max_length: int = 128) -> Figure:
+    """The labels of what `inspect` returned, and the lengths that its `tokens` gave."""
+    figure, (left, right) = canvas(f"{reading.rows:,} rows, as they were read", 9, 3.4, 1, 2)
+    if reading.classes:
+        counts = pd.Series(reading.labels).sort_values(ascending=False, kind="stable")
+        bars = left.barh(range(len(counts[:MOST])), counts[:MOST], color=BLUE, height=0.65)
+        left.bar_label(bars, [f"{count:,}" for count in counts[:MOST]], padding=3, size=9)
+        left.set_yticks(range(len(counts[:MOST])), list(map(_short, counts.index[:MOST])))
+        left.set(xlabel="rows", title="Labels" + f": the commonest of {len(counts)}" * (len(counts) > MOST))
+        left.invert_yaxis()
+        left.margins(x=0.15)
+        left.grid(axis="y", visible=False)
+    else:
+        left.hist(reading.answers, bins=25, color=BLUE)
+        left.set(xlabel=_short(reading.label_column), ylabel="rows", title="Labels")
+    top = int(min(tokens.max(), 4 * max_length))
+    right.hist(tokens.clip(upper=top), bins=np.arange(0, top + 2 + top // 30, 1 + top // 30), color=BLUE)
+    cut = (tokens > max_length).sum()
+    if cut:
+        right.axvline(max_length, color=INK, ls=":")
+    right.set(xlabel="tokens", ylabel="rows", title=f"Lengths: {cut:,} will be cut at {max_length}")
+    return figure
+
+
+@themed
+def standings(table: pd.DataFrame, *, title: str = "What each method scores, and what it costs") -> Figure:
+    """`Contest.table()`: the score with its 95% interval, against parameters, time and checkpoint size."""
+    costs = {"stored": "parameters, beside the head", "training_seconds": "seconds of training"}
+    costs |= {"checkpoint_mb": "checkpoint, MB"}
+    figure, axes = canvas(title, 9.5, 3.8, 1, 3, sharey=True)
+    for ax, (column, name) in zip(axes, costs.items(), strict=True):
+        for i, row in enumerate(table.to_dict("records")):
+            method = row["method"] if colour(row["method"]) != GREY else "own"
+            look = {"color": colour(method), "marker": marker(method), "label": _short(row["label"])}
+            if not row[column]:  # a head alone has no place on a log axis
+                ax.axhline(row["score"], color=look["color"], ls="--", lw=1)
+                continue
+            ax.vlines(row[column], row["low"], min(100, row["high"]), color=look["color"], lw=1.5)
+            hollow = method in list(table["method"][:i])
+            ax.scatter(row[column], row["score"], s=60, zorder=3, **look, **({"fc": "white"} if hollow else {}))
+        ax.set(xlabel=name, xscale="linear" if column == "training_seconds" else "log")
+        ax.margins(x=0.15)
+    axes[1].set_xlim(left=0)
+    axes[0].xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes[0].xaxis.set_minor_formatter(NullFormatter())
+    plain_log_ticks(axes[2].xaxis)
+    axes[0].set_ylabel(f"{metric_title(table)}, with its 95% interval")
+    axes[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure
+
+
+@themed
+def confusion(predictions: pd.DataFrame, *, title: str = "Truth against prediction") -> Figure:
+    """The columns `truth` and `prediction`: a confusion matrix of classes, or a scatter of values."""
+    truth, said = predictions["truth"], predictions["prediction"]
+    figure, (ax,) = canvas(title, 7, 4.6)
+    ax.set(xlabel="prediction", ylabel="truth")
+    if truth.dtype.kind == "f":
+        ax.scatter(said, truth, s=12, color=BLUE, alpha=0.5, lw=0)
+        ax.axline((truth.mean(), truth.mean()), slope=1, color=GREY, lw=1)
+        return figure
+    names = sorted(truth.value_counts().index[:MOST])
+    rows, columns = (side.map({name: n for n, name in enumerate(names)}).fillna(len(names)) for side in (truth, said))
+    counts = np.zeros((int(rows.max()) + 1, int(max(rows.max(), columns.max())) + 1), dtype=int)
+    np.add.at(counts, (rows.astype(int), columns.astype(int)), 1)
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    image = ax.imshow(100 * shares, cmap="Blues", vmin=0, vmax=100, aspect="auto")
+    for (i, j), count in np.ndenumerate(counts):
+        shade = "white" if shares[i, j] > 0.55 else INK if count else GREY
+        ax.text(j, i, f"{count:,}", ha="center", va="center", color=shade, size=9)
+    shown = [*map(_short, names), "(other)"]
+    ax.set_yticks(range(counts.shape[0]), shown[: counts.shape[0]])
+    ax.set_xticks(range(counts.shape[1]), shown[: counts.shape[1]], rotation=30, ha="right", rotation_mode="anchor")
+    ax.grid(visible=False)
+    figure.colorbar(image, label="percent of the true class")
+    return figure

@@ -1,0 +1,53 @@
+"""Which of several methods to use, or the admission that the data cannot say."""
+
+import pandas as pd
+
+from peftlab.results import statistics
+from peftlab.results.runs import Results
+
+
+def standings(runs: Results) -> pd.DataFrame:
+    """A row for each label of one task: its `score` between `low` and `high`, and its `gap` to the leader.
+
+    The leader comes first. It is chosen on validation rows, so that no gap gains from the luck of the test rows.
+    """
+    means = runs.table().groupby(["label", "method", "metric"], sort=False)
+    columns = ["validation_score", "constant_score", "stored", "percent", "training_seconds"]
+    table = means[columns].mean().sort_values("validation_score", ascending=False, kind="stable").reset_index()
+    rows = []
+    for label in table["label"]:
+        own = statistics.level([record for _, record in runs.only(label).records])
+        gap = runs.compare(label, table["label"][0])
+        found = {"score": own.effect, "low": own.low, "high": own.high}
+        rows.append(found | {"gap": gap.effect, "gap_low": gap.low, "gap_high": gap.high})
+    return table.join(pd.DataFrame(rows, dtype=float))
+
+
+def advise(table: pd.DataFrame) -> tuple[str | None, str]:
+    """From `standings`: the label to use, if any, and why."""
+    leader = table.iloc[0]
+    if pd.isna(leader["low"]):
+        return None, "One seed gives no interval, so the data cannot tell the methods apart. Use three seeds."
+    learned = table["low"] > table["constant_score"]
+    if not learned.any():
+        return None, (
+            f"No method clearly beats giving one answer to every row ({leader['constant_score']:.1f}), so the data "
+            "cannot tell them apart. Allow more time, add rows, or check the labels."
+        )
+    close, behind = table[~(table["gap_high"] < 0)], table[table["gap_high"] < 0]
+    # A wide interval overlaps everything, which is no merit in a method that may have learned nothing.
+    choice = table[learned & table.index.isin(close.index) if learned[close.index].any() else learned]
+    smallest = choice.sort_values("stored", kind="stable").iloc[0]
+    rest = f" {_listed(behind)} {'is' if len(behind) == 1 else 'are'} clearly behind." if len(behind) else ""
+    if len(close) == 1 and smallest["label"] == leader["label"]:
+        return leader["label"], f"Use {leader['label']}.{rest}"
+    cost = f"could cost up to {max(0, -smallest['gap_low']):.1f} points against {leader['label']}"
+    return smallest["label"], (
+        f"The data cannot tell {_listed(close)} apart. Take {smallest['label']}, the smallest that reliably learns: it "
+        f"{'also validates best' if smallest['label'] == leader['label'] else cost}.{rest}"
+    )
+
+
+def _listed(rows: pd.DataFrame) -> str:
+    *others, last = rows["label"]
+    return f"{', '.join(others)} and {last}" if others else last

@@ -1,0 +1,157 @@
+"""A fair comparison of methods on one task: the same rows, seeds, steps and tuning for each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pandas as pd
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from peftlab.errors import PeftlabError, unknown
+from peftlab.files import PathLike
+from peftlab.methods.registry import METHODS, resolve
+from peftlab.options import Options
+from peftlab.results.advice import advise, standings
+from peftlab.results.names import label_of
+from peftlab.results.record import Record
+from peftlab.results.runs import Results
+from peftlab.studies.cached import saved_in, train_or_reuse
+from peftlab.studies.estimate import affordable_steps
+from peftlab.studies.scales import rates_for
+from peftlab.tasks.load import READING, load_task
+from peftlab.tasks.task import Sizes, Task
+from peftlab.training.loop import Diverged
+from peftlab.training.plan import DEFAULT_BACKBONE, Plan, make_plan
+from peftlab.training.run import Run
+
+
+class Rules(Options):
+    minutes: PositiveFloat
+    seeds: PositiveInt
+    first_seed: NonNegativeInt
+    lr_factors: tuple[float, ...] = Field(min_length=1)
+
+
+@dataclass(repr=False)
+class Contest:
+    """What `compare` returns. `add` enters another method under the same rules."""
+
+    task: Task
+    rules: Rules
+    settings: dict[str, Any]
+    device: str
+    entries: dict[str, list[tuple[Plan, Record]]] = field(default_factory=dict)
+
+    @property
+    def steps(self) -> int:
+        return self.settings["max_steps"]
+
+    @property
+    def results(self) -> Results:
+        return Results({label: [record for _, record in runs] for label, runs in self.entries.items()})
+
+    def table(self) -> pd.DataFrame:
+        """A row for each method, the best on validation first: score, gap to that one, size and time."""
+        table = standings(self.results)
+        files = {label: saved_in(runs[0][0]).glob("*") for label, runs in self.entries.items()}
+        return table.assign(checkpoint_mb=[sum(f.stat().st_size for f in files[x]) / 1e6 for x in table["label"]])
+
+    @property
+    def recommended(self) -> str | None:
+        return advise(standings(self.results))[0]
+
+    @property
+    def advice(self) -> str:
+        return advise(standings(self.results))[1]
+
+    def run(self, label: str | None = None) -> Run:
+        """A method's model, of the seed that validates best. By default the recommended one, or else the leader."""
+        return train_or_reuse(max(self._of(label), key=lambda run: run[1].validation_score or 0.0)[0], self.device)
+
+    def predictions(self, label: str | None = None) -> pd.DataFrame:
+        """`run(label)` on the test rows, the worst mistake first: `text`, `truth`, `prediction` and `miss`.
+
+        `miss` is the probability given to wrong classes, or the distance from the right value.
+        """
+        run, rows = self.run(label), self.task.test
+        table = pd.DataFrame(
+            {"text": rows[list(run.info.text_columns)].agg(" | ".join, axis=1), "truth": rows["label"]}
+        )
+        table["prediction"] = pd.Series(run.predict(rows), dtype=object if run.info.labels else float)
+        if run.info.labels:
+            table["miss"] = 1 - run.probabilities(rows).to_numpy()[range(len(rows)), rows["label"]]
+            table["truth"] = [run.info.labels[number] for number in rows["label"]]
+        else:
+            table["miss"] = (table["prediction"] - table["truth"]).abs()
+        return table.sort_values("miss", ascending=False, kind="stable")
+
+    def add(self, method: Any, label: str | None = None, **options: Any) -> "Contest":
+        """Train `method` at each rate on the first seed, and at the best of them on the others."""
+        tried, plans = [], [self.plan(method, factor, **options) for factor in self.rules.lr_factors]
+        for plan in plans:
+            try:
+                tried.append((plan, train_or_reuse(plan, self.device).record))
+            except Diverged:
+                if not tried and plan is plans[-1]:
+                    raise
+        best, record = max(tried, key=lambda run: run[1].validation_score or 0.0)
+        others = [replace(best, seed=best.seed + k) for k in range(1, self.rules.seeds)]
+        runs = [(best, record), *((plan, train_or_reuse(plan, self.device).record) for plan in others)]
+        self.entries[label or label_of(best.settings)] = runs
+        return self
+
+    def plan(self, method: Any, factor: float, **options: Any) -> Plan:
+        name = resolve(method, {})[0]
+        settings: dict[str, Any] = (
+            {"lr": METHODS[name].lr} | rates_for(name, self.settings["backbone"]) | self.settings | options
+        )
+        settings |= {rate: settings[rate] * factor for rate in ("lr", "head_lr") if settings.get(rate)}
+        return make_plan(method, self.task, seed=self.rules.first_seed, **settings)
+
+    def _of(self, label: str | None) -> list[tuple[Plan, Record]]:
+        label = label or self.recommended or standings(self.results)["label"][0]
+        if label not in self.entries:
+            raise unknown("label", label, self.entries)
+        return self.entries[label]
+
+    def __repr__(self) -> str:
+        return self.advice
+
+
+def compare(
+    methods: Sequence[Any] | Mapping[str, Any],
+    task: Any,
+    *,
+    backbone: PathLike = DEFAULT_BACKBONE,
+    minutes: float = 10,
+    seeds: int = 3,
+    seed: int = 0,
+    lr_factors: Sequence[float] = (1,),
+    device: str = "auto",
+    **settings: Any,
+) -> Contest:
+    """Train `methods` (names or configs, in a list or by label) on `task` for as many steps as `minutes` allow.
+
+    Each gets the same rows, `seeds` seeds from `seed` on, and its own rate times each of `lr_factors`.
+    `settings` are `train`'s; `max_steps` takes the place of the budget. Finished runs are reused.
+    """
+    rules = Rules(minutes=minutes, seeds=seeds, first_seed=seed, lr_factors=tuple(lr_factors))
+    rows = {name: settings.pop(name) for name in (*Sizes.model_fields, *READING) if name in settings}
+    if isinstance(task, Task) and rows:
+        raise PeftlabError(f"This task's rows are already chosen. Pass {next(iter(rows))} to load_task instead.")
+    task = task if isinstance(task, Task) else load_task(task, **rows)
+    if task.info.kind == "generation":
+        raise PeftlabError(f"{task.name} asks for text, whose scores have no interval. Use a study instead.")
+    contest = Contest(task, rules, {"backbone": str(backbone), "evaluations": 3} | settings, device)
+    listed = [methods] if isinstance(methods, str) else methods
+    entrants = list(listed.items()) if isinstance(listed, Mapping) else [(None, method) for method in listed]
+    plans = [contest.plan(method, 1) for _, method in entrants]
+    labels = [label or label_of(plan.settings) for (label, _), plan in zip(entrants, plans, strict=True)]
+    if not labels or len(set(labels)) < len(labels):
+        raise PeftlabError("Give one method or more, each once. To compare settings, pass a dict of labels to configs.")
+    if not settings.get("max_steps"):
+        runs_each = rules.seeds + len(rules.lr_factors) - 1
+        contest.settings["max_steps"] = affordable_steps(plans, 60 * rules.minutes / runs_each, device)
+    for label, (_, method) in zip(labels, entrants, strict=True):
+        contest.add(method, label)
+    return contest
