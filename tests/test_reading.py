@@ -140,6 +140,7 @@ def labelled(labels, header=("text", "label"), **how):
     [
         (["1", "1.0", "0", "0,0", " 1 ", "+1"], {}, [*"110011"]),
         (["TRUE", "true", "true", "False"], {}, ["true"] * 3 + ["False"]),
+        (["１", "0", "ｘ"], {}, ["1", "0", "x"]),
         (["NA", "EU", "None"], {}, ["NA", "EU", "None"]),
         (["1", "0", "NA", ""], {}, ["1", "0"]),
         (["1", "0", "NA"], {"kind": "classification"}, ["1", "0", "NA"]),
@@ -185,6 +186,7 @@ DOUBTS = [  # content, suffix, the message, and the option that settles it
     ('text,label\n"Go" he said,1\nb,0', ".csv", "Line 2.*quotes=false", {"quotes": False}),
     (CLEAN.encode("utf-16-le"), ".csv", "encoding=NAME", {"encoding": "utf-16-le"}),
     (workbook(WHOLE, WHOLE), ".xlsx", "several sheets.*sheet=NAME", {"sheet": "sheet1"}),
+    (labelled(["1.5", "(2.5)", "3"]), ".csv", "Row 3 has '.2.5.'", {"kind": "classification"}),
     (labelled([*range(30), "n.a."]), ".csv", "Row 32 has 'n.a.'", {"kind": "classification"}),
 ]
 
@@ -228,7 +230,12 @@ def test_skipped_rows_copies_and_overlap_are_counted(tmp_path):
     assert reading.overlap == {"train and validation": 0, "train and test": 1, "validation and test": 0}
     with pytest.warns(UserWarning) as notes:
         peftlab.load_task(tmp_path / "rows.csv")
-    assert [str(note.message)[:16] for note in notes] == ["Skipped 2 rows w", "Skipped 1 row wi", "train and test s"]
+    assert [str(note.message)[:16] for note in notes] == [
+        "Skipped 2 rows w",
+        "Skipped 1 row wi",
+        "train and test s",
+        "Fewer than three",
+    ]
 
 
 def test_a_users_own_splits_stay_as_they_are(tmp_path):

@@ -1,5 +1,6 @@
 """The `peftlab` command. Each command imports what it needs, so that `--help` is instant."""
 
+import io
 import sys
 import warnings
 
@@ -22,6 +23,8 @@ def main(arguments: list[str] | None = None) -> None:
     for i in reversed(range(len(words) - 2)):
         if words[i] == "-p":  # typer has no repeatable option with two values
             words[i + 1 : i + 3] = ["=".join(words[i + 1 : i + 3])]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may hold letters that the terminal's encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: note(f"Note: {message}")
         try:

@@ -45,9 +45,10 @@ SELECT_ON = {
     "cb": ("accuracy", "macro_f1"), "multirc": ("f1", "question_match"), "record": ("token_f1", "exact_match"),
 }  # fmt: skip
 
+# The ranges of head, norms and bitfit were moved once, when the best rate lay at an end.
 TRIED = {
     "compacter++": (3e-3, 6e-3, 1.2e-2), "full": (2e-4, 5e-4, 1.2e-3), "houlsby": (1e-3, 3e-3, 1e-2),
-    "head": (0.03, 0.1, 0.3), "norms": (0.01, 0.03, 0.1), "bitfit": (3e-3, 1e-2, 3e-2), "phm": (3e-3, 6e-3, 1.2e-2),
+    "head": (0.1, 0.3, 1.0), "norms": (3e-3, 0.01, 0.03), "bitfit": (3e-4, 1e-3, 3e-3), "phm": (3e-3, 6e-3, 1.2e-2),
     "lowrank-adapter": (3e-3, 6e-3, 1.2e-2), "prompt": (0.3, 1.0, 3.0), "said": (0.01, 0.03, 0.1),
 }  # fmt: skip
 RELATIVES = {"compacter": "compacter++", "pfeiffer": "houlsby", "adapterdrop": "houlsby"}  # whose rate they take

@@ -52,7 +52,7 @@ def clean_texts(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     """A user's texts, the same however their file was saved. A missing one is ""."""
 
     def clean(cell: Any) -> str:
-        text = as_text(cell).strip()
+        text = as_text(cell).replace("\0", "").replace("\xa0", " ").strip()
         if not text.isascii():  # half of an emoji, as a cut JSON string can hold, would stop a tokenizer
             text = unicodedata.normalize("NFC", re.sub("[\ud800-\udfff]", "\ufffd", text))
         return text.replace("\r\n", "\n").replace("\r", "\n")

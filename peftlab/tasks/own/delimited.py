@@ -9,8 +9,8 @@ from statistics import mode
 from typing import Any
 
 from peftlab.errors import PeftlabError
-from peftlab.tasks.own.grid import SAMPLE, Line, collect, filled, find_header, names_in
-from peftlab.tasks.own.hints import MAX_BYTES, Hints, option
+from peftlab.tasks.own.grid import SAMPLE, TITLE_LINES, Line, collect, filled, find_header, names_in
+from peftlab.tasks.own.hints import MAX_BYTES, MAX_ROWS, Hints, check_size, option
 
 ENCLOSED = re.compile(r'"(?:[^"]|"")*+"')
 
@@ -23,6 +23,10 @@ def split_cells(name: str, text: str, hints: Hints) -> list[Line]:
             text, hints = text[declared.end() :], hints.replace(delimiter=hints.delimiter or declared[1])
         candidates = "\t,;|" if name.lower().endswith(".tsv") else ",;\t|"
         delimiter = hints.delimiter or max(candidates, key=lambda one: _fit(text[: 2**20], one, hints))
+        if text.count("\n") > MAX_ROWS:  # counting is several times quicker than keeping
+            check_size(
+                name, rows=sum(any(cells) for _, cells in _lines(name, text, delimiter, True, False)) - TITLE_LINES
+            )
         if hints.quotes is None and delimiter == "\t":
             return _tab_separated(name, text)
         return collect(name, _lines(name, text, delimiter, quoted=hints.quotes is not False))

@@ -57,10 +57,10 @@ def _text_file(path: Path, hints: Hints) -> pd.DataFrame:
     decoded = UnicodeDammit(raw, [hints.encoding] if hints.encoding else [], user_encodings=["utf-8", "windows-1252"])
     text, encoding = (decoded.unicode_markup or "").lstrip("\ufeff").rstrip("\x1a"), decoded.original_encoding
     expected = encoding == hints.encoding if hints.encoding else str(encoding).startswith(("utf", "windows-1252"))
-    if raw and (not expected or "\0" in text[:1000]):
+    if raw and (not expected or text.count("\0", 0, 1000) > min(len(text), 1000) / 10):
         tried = hints.encoding or "UTF-8, Windows-1252 or marked UTF-16"
         raise PeftlabError(f"{name} is not {tried} text. Save it as UTF-8, or give {option('encoding')}.")
-    if suffix in (".json", ".jsonl"):
+    if suffix in (".json", ".jsonl") and text.strip():
         table = _json(name, text)
     elif suffix == ".txt" and not hints.delimiter:
         lines = collect(name, ((n, [x.rstrip("\n")]) for n, x in enumerate(io.StringIO(text, newline=None), 1)))

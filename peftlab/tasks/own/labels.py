@@ -10,7 +10,20 @@ from peftlab.errors import PeftlabError
 from peftlab.tasks.own.hints import Hints, option, shown, tidy
 
 NUMBER = re.compile(r"[+-]?(?:\d{1,3}(?:[.,' ]\d{3})+(?:[.,]\d+)?|\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
-MISSING = {"na", "n/a", "nan", "null", "none", "#n/a", "-", "?", "."}  # among numbers only; elsewhere they are classes
+MISSING = {
+    "na",
+    "n/a",
+    "nan",
+    "null",
+    "none",
+    "#n/a",
+    "#div/0!",
+    "#value!",
+    "-",
+    "?",
+    ".",
+}  # among numbers only; elsewhere they are classes
+NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}  # full-width forms
 FEW = 10  # whole numbers with no more values than this are classes
 
 
@@ -25,7 +38,7 @@ def as_text(cell: Any) -> str:
 
 def spelled(cell: Any) -> str:
     """A label without stray spaces. 1.0 is 1."""
-    text = tidy(as_text(cell)).replace("−", "-")
+    text = tidy(as_text(cell)).translate(NARROW)
     return re.sub(r"^\+?(-?\d+)[.,](?:0{1,2}|0{4,})$", r"\1", text)
 
 
@@ -34,13 +47,13 @@ def read_labels(cells: pd.Series, hints: Hints, names: list[str] | None, semicol
     written = cells.map(as_text)
     texts = written.map({text: spelled(text) for text in written.unique()})
     if names:  # a data set's class numbers, where -1 means that the label is secret
-        numbers = {str(n): n for n in range(len(names))} | {name: n for n, name in enumerate(names)}
-        return texts.map(numbers), tuple(names)
+        known = {str(n): n for n in range(len(names))} | {name: n for n, name in enumerate(names)}
+        return texts.map(known), tuple(names)
     distinct = [text for text in texts.unique() if text and text.casefold() not in MISSING]
     words = [text for text in distinct if not NUMBER.fullmatch(text) or len(text) > 100]
-    if hints.kind == "classification" or (
-        words and not hints.kind and len(distinct) - len(words) <= max(FEW, len(words))
-    ):
+    numbers = set(distinct) - set(words)
+    amounts = len(numbers) > len(words) and (len(numbers) > FEW or any(re.search("[.,]", text) for text in numbers))
+    if hints.kind == "classification" or (words and not hints.kind and not amounts):
         return _classes(texts)
     if words:
         row = texts.index[texts == words[0]][0]

@@ -153,6 +153,8 @@ def inspect(source: Any, *, validation: Any = None, test: Any = None, **hints: A
     notes += [
         f"{both} share the texts of {n:,} rows, which flatters the scores." for both, n in reading.overlap.items() if n
     ]
+    if rare := [name for name, count in reading.labels.items() if count < 3]:
+        notes.append(f"Fewer than three rows have the class {shown(rare, 5)}. Is it misspelt?")
     return reading
 
 
