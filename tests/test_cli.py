@@ -118,7 +118,7 @@ def test_study_claims_and_figures_on_a_users_store(cli, backbones, tmp_path, mon
     assert [claim["seeds"] for claim in claims] == [2] + [0] * 15 and claims[1]["verdict"] == "not tested"
     assert claims[0]["low"] <= claims[0]["effect"] <= claims[0]["high"]
     _, drawn, _ = cli("figures", "--out", tmp_path / "figures", *where)
-    assert len(drawn) == len(list(tmp_path.glob("figures/compacter-*.png"))) == 3
+    assert len(drawn) == len(list(tmp_path.glob("figures/compacter-*.png"))) == 4
 
 
 def test_a_failing_notebook_exits_with_1_and_is_written_out(cli, tmp_path):

@@ -14,10 +14,11 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("page", ["api.md", "studies.md"])
+@pytest.mark.parametrize("page", ["api.md", "studies.md", "your-data.md"])
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S)), {})
+    METHODS.pop("shifted-values", None)
     assert any(tmp_path.glob("out/*"))
 
 

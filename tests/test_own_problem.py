@@ -107,7 +107,7 @@ def test_the_budget_sets_the_steps(backbones, monkeypatch):
     def steps(minutes):  # a second a step, and one to load, for each of six runs
         return peftlab.compare(["head", "lora"], ROWS, backbone=backbones["bert"], minutes=minutes).steps
 
-    assert [steps(minutes) for minutes in (2.2, 4.5, 4.7, 100)] == [20, 30, 45, 60]
+    assert [steps(minutes) for minutes in (2.25, 4.55, 100)] == [21, 44, 60]
     with pytest.raises(PeftlabError, match="Allow 3 times as many"):
         steps(1)
 

@@ -1,11 +1,12 @@
-"""Compacter's construction."""
+"""Compacter's construction, and where its parameters are."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from peftlab.plots.theme import INK, canvas, themed
+from peftlab.plots.theme import GREY, INK, canvas, colour, themed
 
 DIGITS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
@@ -45,4 +46,21 @@ def kronecker(A: Any, B: Any, *, title: str = "W = Σ Aᵢ ⊗ Bᵢ") -> Figure:
         ylabel="size, over the largest",
     )
     ax.locator_params(axis="x", integer=True)
+    return figure
+
+
+@themed
+def ledger(items: Mapping[str, int], *, backbone: int, title: str = "Where the parameters are") -> Figure:
+    """Counts that add up, each bar starting where the last one ended. `backbone` is the model's own count."""
+    figure, (ax,) = canvas(title, 8, 1.7 + 0.36 * len(items))
+    sizes, total = np.array([*items.values()]), sum(items.values())
+    ax.barh(range(len(sizes)), sizes, left=sizes.cumsum() - sizes, color=colour("compacter"), height=0.62)
+    ax.barh(len(sizes), total, color=GREY, height=0.62)
+    notes = [f"{size:,} ({size / total:.0%})" for size in sizes] + [f"{total:,}: {total / backbone:.3%} of the model"]
+    for y, (end, note) in enumerate(zip([*sizes.cumsum(), total], notes, strict=True)):
+        ax.annotate(note, (end, y), xytext=(5, 0), textcoords="offset points", va="center", size=9)
+    ax.set_yticks(range(len(sizes) + 1), [*items, "in all"])
+    ax.set(xlim=(0, 1.6 * total), ylim=(len(sizes) + 0.5, -0.5), xlabel="parameters")
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    ax.grid(axis="y", visible=False)
     return figure

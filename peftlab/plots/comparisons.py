@@ -40,20 +40,35 @@ def scores(table: pd.DataFrame, *, title: str = "Test scores") -> Figure:
 
 @themed
 def score_against_parameters(table: pd.DataFrame, *, title: str = "Score against parameters") -> Figure:
-    """`Results.table()` on a log axis of `percent`. Tasks are averaged; a head alone is a line."""
-    figure, (ax,) = canvas(title, 8, 4.2)
-    by_seed = table.groupby(["label", "method", "percent", "seed"], sort=False, dropna=False)["score"].mean()
-    points = []
-    for (label, method, percent), seeds in by_seed.groupby(level=[0, 1, 2], sort=False):
+    """`Results.table()` on a log axis of `percent`. Tasks are averaged; a head alone is a line.
+
+    With a column `memory_mb`, each point lies in a bubble of that area.
+    """
+    figure, (ax,) = canvas(title, 9, max(4.2, 1.6 + 0.25 * table["label"].nunique()))
+    points, methods = [], []
+    for (label, method, percent), rows in table.sort_values("percent", kind="stable").groupby(
+        ["label", "method", "percent"], sort=False, dropna=False
+    ):
+        seeds = rows.groupby("seed")["score"].mean()
         if percent == 0:
-            ax.axhline(seeds.mean(), color=colour(method), ls="--", label=label)
+            ax.axhline(seeds.mean(), color=colour(method), ls="--" if method == "head" else ":", label=label)
             continue
+        if "memory_mb" in rows:
+            area = 2200 * rows["memory_mb"].mean() / table["memory_mb"].max()
+            ax.scatter(percent, seeds.mean(), s=area, color=colour(method), alpha=0.13, lw=0)
         ax.vlines(percent, seeds.min(), seeds.max(), color=colour(method), lw=1.2)
-        style = {"color": colour(method), "marker": marker(method), "edgecolor": "white", "lw": 0.6}
-        ax.scatter(percent, seeds.mean(), s=90, label=f"{label} ({percent:.3g}%)", zorder=3, **style)
+        face, edge = ("white", colour(method)) if method in methods else (colour(method), "white")
+        style = {"fc": face, "ec": edge, "marker": marker(method), "lw": 0.8}
+        ax.scatter(percent, seeds.mean(), s=80, label=f"{label} ({percent:.3g}%)", zorder=3, **style)
         points.append((percent, seeds.mean()))
-    x, y = np.array(sorted(points)).reshape(-1, 2).T
-    ax.step(x, np.maximum.accumulate(y), where="post", color=GREY, lw=0.8, label="best score up to this size")
+        methods.append(method)
+    x, y = np.array(points).reshape(-1, 2).T
+    ax.step(
+        x, np.maximum.accumulate(y), where="post", color=GREY, lw=0.8, label="Pareto front: the best up to this size"
+    )
+    if "memory_mb" in table:
+        bubble = f"area: training memory, up to {table['memory_mb'].max():,.0f} MB"
+        ax.scatter([], [], s=200, color=GREY, alpha=0.2, lw=0, label=bubble)
     ax.set(
         xscale="log",
         xlabel="parameters stored for each task, as a share of the backbone",

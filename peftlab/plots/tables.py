@@ -37,10 +37,10 @@ def _cell(runs: pd.DataFrame, best: float) -> str:
     return f"{'*' * int(mean == best)}{mean:.1f}{spread}" + (f"\n{published:.1f}" if pd.notna(published) else "")
 
 
-def score_table(table: pd.DataFrame, *, title: str) -> Figure:
+def score_table(table: pd.DataFrame, *, title: str, more: pd.DataFrame | None = None) -> Figure:
     """`Results.table()` as mean ± standard deviation over seeds, with `published` beneath if it has that column.
 
-    A run has failed if it does not beat the best constant answer.
+    A run has failed if it does not beat the best constant answer. `more` holds further columns, by label.
     """
     labels, cells = table.sort_index()["label"].unique(), {}
     for (task, size), runs in table.groupby(["task", "train_size"], sort=False):
@@ -49,7 +49,8 @@ def score_table(table: pd.DataFrame, *, title: str) -> Figure:
     failed = (~table["beats_constant"].astype(bool)).groupby(table["label"])
     cells["failed\nruns"] = {label: f"{runs.sum()} of {len(runs)}" for label, runs in failed}
     grid = pd.DataFrame(cells).reindex(labels)
-    if len(cells) > 9:  # too wide for a page
+    grid = grid if more is None else grid.join(more)
+    if grid.shape[1] > 9:  # too wide for a page
         grid = grid.rename(index=lambda label: label.replace(" ", "\n", 1)).T
     note = "mean ± standard deviation over seeds; the best mean in bold"
     return text_table(grid, title=title, note=note + "; published in grey" * ("published" in table))

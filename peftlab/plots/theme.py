@@ -24,6 +24,7 @@ STYLES = {
     "unipelt": ("#E69F00", "h"), "unipelt-ap": ("#B8860B", "H"), "adamix": ("#117733", "D"),
     "adamix-lora": ("#44AA99", "d"), "norms": ("#DDCC77", "*"), "adapterdrop": ("#88CCEE", "<"),
     "lowrank-adapter": ("#6699CC", ">"), "prompt": ("#44AA99", "v"), "said": ("#661100", "8"),
+    "untuned": ("#555555", "_"),
     "own": ("#EE3377", "*"),  # a method of the reader's
 }  # fmt: skip
 # For lines and points that stand for something else than a method, such as a task.

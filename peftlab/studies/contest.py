@@ -1,5 +1,6 @@
 """A fair comparison of methods on one task: the same rows, seeds, steps and tuning for each."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,7 +9,7 @@ import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from peftlab.errors import PeftlabError, unknown
-from peftlab.files import PathLike
+from peftlab.files import PathLike, cache_folder, digest, write_atomically
 from peftlab.methods.registry import METHODS, resolve
 from peftlab.options import Options
 from peftlab.results.advice import advise, standings
@@ -20,9 +21,13 @@ from peftlab.studies.estimate import affordable_steps
 from peftlab.studies.scales import rates_for
 from peftlab.tasks.load import READING, load_task
 from peftlab.tasks.task import Sizes, Task
+from peftlab.training.codecs.base import TruncationNotice
+from peftlab.training.device import choose_device
 from peftlab.training.loop import Diverged
 from peftlab.training.plan import DEFAULT_BACKBONE, Plan, make_plan
+from peftlab.training.recipe import Recipe
 from peftlab.training.run import Run
+from peftlab.training.sampling import steps_per_epoch
 
 
 class Rules(Options):
@@ -47,6 +52,11 @@ class Contest:
         return self.settings["max_steps"]
 
     @property
+    def epochs(self) -> float:
+        recipe = Recipe(**{name: value for name, value in self.settings.items() if name in Recipe.model_fields})
+        return self.steps / steps_per_epoch([len(self.task.train)], recipe)
+
+    @property
     def results(self) -> Results:
         return Results({label: [record for _, record in runs] for label, runs in self.entries.items()})
 
@@ -62,7 +72,8 @@ class Contest:
 
     @property
     def advice(self) -> str:
-        return advise(standings(self.results))[1]
+        short = " The budget allowed less than one pass over the rows, which is hard on slow starters."
+        return advise(standings(self.results))[1] + short * (self.epochs < 1)
 
     def run(self, label: str | None = None) -> Run:
         """A method's model, of the seed that validates best. By default the recommended one, or else the leader."""
@@ -77,9 +88,12 @@ class Contest:
         table = pd.DataFrame(
             {"text": rows[list(run.info.text_columns)].agg(" | ".join, axis=1), "truth": rows["label"]}
         )
-        table["prediction"] = pd.Series(run.predict(rows), dtype=object if run.info.labels else float)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", TruncationNotice)  # training has given it
+            found = run.predict_table(rows)
+        table["prediction"] = found["prediction"].astype(object if run.info.labels else float)
         if run.info.labels:
-            table["miss"] = 1 - run.probabilities(rows).to_numpy()[range(len(rows)), rows["label"]]
+            table["miss"] = 1 - found.iloc[:, -len(run.info.labels) :].to_numpy()[range(len(rows)), rows["label"]]
             table["truth"] = [run.info.labels[number] for number in rows["label"]]
         else:
             table["miss"] = (table["prediction"] - table["truth"]).abs()
@@ -142,7 +156,7 @@ def compare(
     task = task if isinstance(task, Task) else load_task(task, **rows)
     if task.info.kind == "generation":
         raise PeftlabError(f"{task.name} asks for text, whose scores have no interval. Use a study instead.")
-    contest = Contest(task, rules, {"backbone": str(backbone), "evaluations": 3} | settings, device)
+    contest = Contest(task, rules, {"backbone": str(backbone), "evaluations": 1} | settings, device)
     listed = [methods] if isinstance(methods, str) else methods
     entrants = list(listed.items()) if isinstance(listed, Mapping) else [(None, method) for method in listed]
     plans = [contest.plan(method, 1) for _, method in entrants]
@@ -151,7 +165,17 @@ def compare(
         raise PeftlabError("Give one method or more, each once. To compare settings, pass a dict of labels to configs.")
     if not settings.get("max_steps"):
         runs_each = rules.seeds + len(rules.lr_factors) - 1
-        contest.settings["max_steps"] = affordable_steps(plans, 60 * rules.minutes / runs_each, device)
+        contest.settings["max_steps"] = _steps_within(plans, 60 * rules.minutes / runs_each, device)
+    if contest.epochs > 2:  # long enough to overfit, so that an earlier checkpoint may be the best
+        contest.settings["evaluations"] = settings.get("evaluations", 3)
     for label, (_, method) in zip(labels, entrants, strict=True):
         contest.add(method, label)
     return contest
+
+
+def _steps_within(plans: list[Plan], seconds: float, device: str) -> int:
+    """Timings vary, so the answer is kept: asking again then finds its runs finished."""
+    path = cache_folder() / "budgets" / digest([[plan.id for plan in plans], seconds, choose_device(device).type])
+    if not (path.is_file() and path.read_bytes().isdigit()):
+        write_atomically(path, str(affordable_steps(plans, seconds, device)))
+    return int(path.read_bytes())

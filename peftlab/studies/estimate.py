@@ -25,8 +25,7 @@ from peftlab.training.sampling import steps_per_epoch, total_steps
 from peftlab.training.stepper import Stepper
 
 LOADING_SECONDS = 1.0  # about, for loading and saving a run
-# Timings vary, so a budget is rounded down to one of these. A second try then mostly finds its runs finished.
-LADDER = [steps * 10**power for power in range(6) for steps in (20, 30, 45, 65, 100, 140)]
+FEWEST_STEPS = 20
 
 
 def estimate_seconds(nodes: dict[str, Node], todo: set[str], device: str) -> pd.DataFrame:
@@ -62,13 +61,13 @@ def affordable_steps(plans: list[Plan], seconds: float, device: str) -> int:
     fixed = evaluating * evaluated + LOADING_SECONDS * len(plans)
     per_step = training * tokens["train"] * min(len(task.train), recipe.batch_size * recipe.accumulate)
     most, affordable = total_steps([len(task.train)], recipe), (seconds - fixed) / per_step
-    if affordable < min(most, LADDER[0]):
-        needed = (fixed + per_step * min(most, LADDER[0])) / seconds
+    if affordable < min(most, FEWEST_STEPS):
+        needed = (fixed + per_step * min(most, FEWEST_STEPS)) / seconds
         raise PeftlabError(
             f"That budget allows too few steps to learn anything. Allow {math.ceil(1.2 * needed)} times as many "
             "minutes, or take fewer methods, fewer test rows or a smaller backbone."
         )
-    return most if affordable >= most else max(steps for steps in LADDER if steps <= affordable)
+    return min(most, int(affordable))
 
 
 def _timed_as(plan: Plan) -> Plan:
