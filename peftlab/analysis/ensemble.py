@@ -7,24 +7,40 @@ import torch
 import torch.nn.functional as F
 
 from peftlab.analysis.interventions import intervene
-from peftlab.errors import PeftlabError
+from peftlab.errors import PeftlabError, unknown
 from peftlab.methods.attach import parts
-from peftlab.results.metrics import score
+from peftlab.results.metrics import score_rows
 from peftlab.training.run import Run
 from peftlab.training.train import seeded
 
 
-def compare_routes(
-    run: Run, rows: pd.DataFrame | None = None, *, passes: int = 8, repeats: int = 10, seed: int = 0
-) -> pd.DataFrame:
-    """Score and log-loss of a mixture when "merged", with one "fixed" expert, and as an "ensemble".
+def calibration_error(p: torch.Tensor, labels: torch.Tensor, bins: int = 10) -> float:
+    """How far confidence is from accuracy, in points: the mean gap over rows, within bins of equal width."""
+    confidence, said = p.max(dim=-1)
+    place = (confidence * bins).long().clamp(max=bins - 1)
+    return 100 * float(torch.bincount(place, confidence - (said == labels).to(p.dtype)).abs().sum() / len(labels))
 
-    An ensemble averages the probabilities of T passes with random routes (Eq. 4); T = 1 is random
-    routing. `passes` such passes are made, and each of the `repeats` takes its T from them without
+
+def compare_routes(
+    run: Run,
+    rows: pd.DataFrame | None = None,
+    *,
+    passes: int = 8,
+    repeats: int = 10,
+    seed: int = 0,
+    average: str = "probabilities",
+) -> pd.DataFrame:
+    """Score, log-loss and calibration error of a mixture when "merged", with one "fixed" expert, and as an "ensemble".
+
+    An ensemble averages the probabilities of T passes with random routes (Eq. 4), or with `average` their
+    logits; T = 1 is random routing.
+    `passes` such passes are made, and each of the `repeats` takes its T from them without
     replacement, so repeats overlap and agree at T = passes. `seconds` is the time of the passes used.
     """
     if passes < 1 or repeats < 1:
         raise PeftlabError("passes and repeats must be at least 1.")
+    if average not in ("probabilities", "logits"):
+        raise unknown("average", average, ["probabilities", "logits"])
     rows = run.labelled(rows)
     labels = torch.tensor(rows["label"].tolist())
     experts = max(router.M for router in parts(run, "router"))
@@ -32,16 +48,18 @@ def compare_routes(
     def one_pass(route: str | int) -> tuple[torch.Tensor, float]:
         started = time.perf_counter()
         with intervene(run, route=route):
-            return run.logits(rows).double().softmax(-1), time.perf_counter() - started
+            return run.logits(rows).double(), time.perf_counter() - started
 
     def row(mode: str, repeat: int, used: list[tuple[torch.Tensor, float]]) -> dict[str, object]:
-        p = torch.stack([probabilities for probabilities, _ in used]).mean(0)
+        z = torch.stack([logits for logits, _ in used])
+        p = z.softmax(-1).mean(0) if average == "probabilities" else z.mean(0).softmax(-1)
         return {
             "mode": mode,
             "passes": len(used),
             "repeat": repeat,
-            "score": score(run.metric, labels.tolist(), p.argmax(-1).tolist()),
+            "score": score_rows(run.metric, rows, p.argmax(-1).tolist()),
             "log_loss": float(F.nll_loss(p.clamp(min=1e-12).log(), labels)),
+            "calibration_error": calibration_error(p, labels),
             "seconds": sum(seconds for _, seconds in used),
         }
 

@@ -10,6 +10,7 @@ from transformers import (
     AutoConfig,
     AutoModel,
     AutoModelForCausalLM,
+    AutoModelForMaskedLM,
     AutoModelForSeq2SeqLM,
     AutoModelForSequenceClassification,
     AutoTokenizer,
@@ -79,10 +80,16 @@ def load_tokenizer(name: str) -> Any:
     return tokenizer
 
 
-def load_model(name: str, outputs: int | None, pretrained: bool = True) -> Any:
+def load_model(name: str, outputs: int | None, pretrained: bool = True, dropout: bool = True) -> Any:
     """The model in fp32, under a new head with `outputs` logits, or as a language model if None."""
     config = load_config(name)
-    if outputs is None:
+    masked = outputs is None and not family_of(config).generates
+    for setting, value in config.to_dict().items():
+        if not dropout and isinstance(value, float) and ("dropout" in setting or "pdrop" in setting):
+            setattr(config, setting, 0.0)
+    if masked:
+        loader = AutoModelForMaskedLM
+    elif outputs is None:
         loader = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
     else:
         loader = AutoModelForSequenceClassification
@@ -99,6 +106,8 @@ def load_model(name: str, outputs: int | None, pretrained: bool = True) -> Any:
         ignore_mismatched_sizes=True,
         output_loading_info=True,
     )
+    if masked and report["missing_keys"]:
+        raise PeftlabError(f"{name} has no pretrained head for filling a gap. Use one such as FacebookAI/roberta-base.")
     model.peftlab_new_weights = frozenset(report["missing_keys"])
     return model
 

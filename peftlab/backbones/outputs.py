@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -23,6 +24,10 @@ class Outputs(NamedTuple):
 def logits_of(model: Any, batch: Batch) -> Tensor:
     """The head's logits. Multiple choice, (B, choices, T), is scored one choice at a time."""
     inputs = {name: value for name, value in batch.items() if name != "labels"}
+    if "gaps" in inputs:  # the vocabulary is the widest product by far, so only the gap's position gets it
+        gaps, words = inputs.pop("gaps"), inputs.pop("label_words")
+        states = model.base_model(**inputs).last_hidden_state[torch.arange(len(gaps), device=gaps.device), gaps]
+        return (model.cls if hasattr(model, "cls") else model.lm_head)(states)[:, words]
     choices = batch["input_ids"].shape[1] if batch["input_ids"].ndim == 3 else None
     if choices and not type(model).__name__.endswith("ForMultipleChoice"):
         inputs = {name: value.flatten(0, 1) for name, value in inputs.items()}
@@ -31,8 +36,17 @@ def logits_of(model: Any, batch: Batch) -> Tensor:
 
 
 def forward(model: Any, batch: Batch) -> Outputs:
+    """With `smoothing` ε in the batch, the target is (1 − ε) on the label and ε spread over all classes."""
+    outputs = _plain(model, {name: value for name, value in batch.items() if name != "smoothing"})
+    if "smoothing" not in batch:
+        return outputs
+    uniform = -outputs.logits.float().log_softmax(-1).mean()
+    return outputs._replace(loss=(1 - batch["smoothing"]) * outputs.loss + batch["smoothing"] * uniform)
+
+
+def _plain(model: Any, batch: Batch) -> Outputs:
     labels = batch["labels"]
-    if "input_ids" in batch and batch["input_ids"].ndim == 3:
+    if "gaps" in batch or ("input_ids" in batch and batch["input_ids"].ndim == 3):
         logits = logits_of(model, batch)
         return Outputs(F.cross_entropy(logits.float(), labels), logits)
 

@@ -43,6 +43,8 @@ def export(
         merged = merge(load(run, backbone=backbone, device="cpu", precision="fp32"))
     if merged.model.peftlab.backbone.tuned and to != "transformers":
         raise refusal(merged, to, "multi-task training changed its backbone, which that format does not hold")
+    if merged.codec.recipe.template:
+        raise refusal(merged, to, "it reads its classes through a template, which that format does not hold")
     with atomic_folder(out) as folder:
         code = WRITERS[to](merged, folder)
         about = merged.info.model_dump(include={"name", "kind", "text_columns", "labels"})

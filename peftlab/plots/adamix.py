@@ -8,6 +8,7 @@ from peftlab.plots.theme import GREY, canvas, colour, themed
 AXES = {
     "score": "score (higher is better)",
     "log_loss": "log-loss (lower is better)",
+    "calibration_error": "calibration error (lower is better)",
     "seconds": "seconds to predict",
 }
 

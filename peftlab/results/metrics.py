@@ -1,7 +1,5 @@
-"""Every metric on a scale where 100 is perfect, and the score to beat without reading the input."""
+"""Every metric on a scale where 100 is perfect (but for TER), and the score to beat without reading the input."""
 
-import re
-import string
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -10,6 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 from sklearn import metrics
+
+from peftlab.results import text_metrics
 
 INVALID = -1  # the class of a generated answer that is no label
 
@@ -21,6 +21,8 @@ TITLES = {
     "spearman": "Spearman correlation",
     "pearson": "Pearson correlation",
     "bleu": "BLEU",
+    "ter": "TER",
+    "rouge_l": "ROUGE-L",
     "question_match": "exact match by question",
     "exact_match": "exact match",
     "token_f1": "token F1",
@@ -35,13 +37,8 @@ def score_rows(metric: str, rows: Any, predictions: Sequence[Any]) -> float:
 
 
 def score(metric: str, labels: Sequence[Any], predictions: Sequence[Any]) -> float:
-    if metric in ("exact_match", "token_f1"):
-        pairs = zip(predictions, ([x] if isinstance(x, str) else x for x in labels), strict=True)
-        return 100 * float(np.mean([max(_overlap(metric, guess, one) for one in right) for guess, right in pairs]))
-    if metric == "bleu":
-        import sacrebleu
-
-        return float(sacrebleu.corpus_bleu(list(predictions), [list(labels)]).score)
+    if metric in text_metrics.METRICS:
+        return float(text_metrics.METRICS[metric]([[x] if isinstance(x, str) else x for x in labels], predictions))
     y, guess = np.asarray(labels), np.asarray(predictions)
     if metric in ("spearman", "pearson"):
         if np.ptp(y) == 0 or np.ptp(guess) == 0:
@@ -57,15 +54,6 @@ def score(metric: str, labels: Sequence[Any], predictions: Sequence[Any]) -> flo
         return 100 * float(
             {"accuracy": metrics.accuracy_score, "matthews": metrics.matthews_corrcoef}[metric](y, guess)
         )
-
-
-def _overlap(metric: str, guess: str, reference: str) -> float:
-    """As SQuAD scores an answer: in lower case, without punctuation and articles."""
-    bare = (text.lower().translate(str.maketrans("", "", string.punctuation)) for text in (guess, reference))
-    a, b = (re.sub(r"\b(a|an|the)\b", " ", text).split() for text in bare)
-    if metric == "exact_match" or not a or not b:
-        return float(a == b)
-    return 2 * (Counter(a) & Counter(b)).total() / (len(a) + len(b))
 
 
 def wrong_if_invalid(y: np.ndarray, guess: np.ndarray) -> np.ndarray:

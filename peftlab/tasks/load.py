@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from peftlab.errors import DataUnavailable, PeftlabError, unknown
-from peftlab.tasks import glue, superglue, toy, transfer
+from peftlab.tasks import data_to_text, glue, superglue, toy, transfer
 from peftlab.tasks.own.hints import Hints
 from peftlab.tasks.own.reading import Reading, inspect
 from peftlab.tasks.own.sources import names_rows
 from peftlab.tasks.own.splits import to_task
 from peftlab.tasks.task import Sizes, Task, TaskInfo
 
-SOURCES = {source.info.name: source for source in [*glue.SOURCES, *superglue.SOURCES, *transfer.SOURCES]}
+SOURCES = {source.info.name: source for group in (glue, superglue, transfer, data_to_text) for source in group.SOURCES}
 TASKS = {name: source.info for name, source in SOURCES.items()} | toy.TASKS
 HELD_OUT = 1000  # rows kept out of every training set, or a fifth of a smaller task
 READING = (*Hints.model_fields, "validation", "test", "split_seed")  # the options for a user's own rows

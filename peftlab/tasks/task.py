@@ -28,8 +28,9 @@ class TaskInfo(Options):
     unit: float = added(1.0)
 
     def scored_by(self, metric: str | None) -> Self:
-        if metric not in (None, *self.metrics):
-            raise unknown(f"metric of {self.name}", metric, self.metrics)
+        rising = [name for name in self.metrics if name != "ter"]  # checkpoints are chosen by the highest score
+        if metric not in (None, *rising):
+            raise unknown(f"metric of {self.name}", metric, rising)
         return self.replace(metrics=sorted(self.metrics, key=lambda other: other != metric))
 
     def to_model(self, value: float) -> float:

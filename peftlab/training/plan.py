@@ -94,8 +94,7 @@ def make_plan(
     if several and (len(tasks) < 2 or len({one.name for one in tasks}) < len(tasks) or name == "fusion"):
         raise PeftlabError("Multi-task training takes two or more different tasks, and any method but fusion.")
     for one, metric in itertools.product(tasks, checked.select_on):
-        if metric not in one.info.metrics:
-            raise unknown(f"metric of {one.name}", metric, one.info.metrics)
+        one.info.scored_by(metric)
     backbone = str(Path(backbone).resolve()) if Path(backbone).is_dir() else os.fspath(backbone)
     lr = METHODS["full" if several else name].lr  # among several tasks the backbone trains too
     filled_in = checked.filled_in(sum(len(one.train) for one in tasks), lr)

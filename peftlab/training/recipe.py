@@ -1,9 +1,9 @@
 """The settings of the training loop."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from peftlab.options import Options, added
 
@@ -27,6 +27,18 @@ class Recipe(Options):
     max_steps: PositiveInt | None = added(None)  # stop here, or repeat the rows until here, whatever `epochs` says
     select_on: tuple[str, ...] = added(())  # the metrics whose mean picks the checkpoint; by default the score
     text_format: Literal["plain", "named", "t5"] = added("plain")  # of T5's inputs and targets: see its codec
+    template: str = added("")  # makes a masked language model fill a gap: a name, or a text with {a} and {mask}
+    label_words: tuple[str, ...] = added(())  # what goes in that gap, for each class
+    beams: PositiveInt = added(1)
+    length_penalty: float = added(1.0)  # a beam's log-probability is divided by its length to this power
+    no_repeat: NonNegativeInt = added(0)  # no run of this many tokens is written twice
+    label_smoothing: Annotated[float, Field(ge=0, lt=1)] = added(0.0)
+    backbone_dropout: bool = added(True)
+
+    @field_validator("select_on", "label_words", mode="before")
+    @classmethod
+    def _listed(cls, value: Any) -> Any:
+        return value.split(",") if isinstance(value, str) else value  # as --set gives it
 
     def filled_in(self, rows: int, lr: float) -> Self:
         epochs = self.epochs or min(20, max(3, math.ceil(1500 / rows)))

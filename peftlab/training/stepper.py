@@ -49,6 +49,8 @@ class Stepper:
         model, losses = self.models[task], []
         sizes = torch.stack([(batch["labels"] != IGNORE).sum() for batch in batches])
         for batch, share in zip(batches, sizes / sizes.sum(), strict=True):
+            if self.recipe.label_smoothing:
+                batch = batch | {"smoothing": torch.tensor(self.recipe.label_smoothing)}
             with self.hardware.autocast():
                 loss = model.peftlab.loss(model, batch) * share
             self.scaler.scale(loss).backward()

@@ -109,7 +109,7 @@ def _untrained(plan: Plan, hardware: Hardware, lender: Run | None) -> list[Run]:
     runs: list[Run] = []
     for one in plan.group:
         task, codec = one.task, one.codec()
-        model = load_model(one.backbone, codec.outputs)
+        model = load_model(one.backbone, codec.outputs, dropout=one.recipe.backbone_dropout)
         if owner := next(iter(runs), lender):
             owner.model.peftlab.backbone.lend_body_to(model)
         attach(model, one.method, fast=one.fast, **dict(one.config))

@@ -84,7 +84,7 @@ def by_length(codec: Codec, examples: list[Example], device: torch.device) -> It
     tokens = 16_384 if device.type == "cuda" else 2048
     batch: list[int] = []
     for i in sorted(range(len(examples)), key=lambda i: codec.length(examples[i])):
-        if batch and (len(batch) + 1) * codec.length(examples[i]) > tokens:
+        if batch and (len(batch) + 1) * codec.recipe.beams * codec.length(examples[i]) > tokens:
             yield batch
             batch = []
         batch.append(i)

@@ -7,10 +7,12 @@ from typing import Any
 import pandas as pd
 import torch
 from torch import Tensor
+from transformers import LogitsProcessorList, NoRepeatNGramLogitsProcessor
 
 from peftlab.backbones.outputs import IGNORE, Batch
 from peftlab.results.metrics import INVALID
 from peftlab.training.codecs.base import Codec, Example, stack, to_device
+from peftlab.training.recipe import Recipe
 
 MAX_NEW_TOKENS = 64
 
@@ -57,7 +59,7 @@ class TextToTextCodec(Codec):
     def predict(self, model: Any, examples: list[Example]) -> list[Any]:
         longest = max([5, *(len(self._target(text)) for text in self.class_texts)])
         limit = MAX_NEW_TOKENS if self.info.kind == "generation" else longest
-        tokens = _greedy(model, to_device(self._pad(examples), model.device), limit)
+        tokens = _write(model, to_device(self._pad(examples), model.device), limit, self.recipe)
         return [self._parse(text.strip()) for text in self.tokenizer.batch_decode(tokens, skip_special_tokens=True)]
 
     def _parse(self, text: str) -> Any:
@@ -102,14 +104,21 @@ class CausalCodec(Codec):
 
     def predict(self, model: Any, examples: list[Example]) -> list[Any]:
         batch = to_device(self._pad(examples, side="left"), model.device)
-        tokens = _greedy(model, batch, MAX_NEW_TOKENS)[:, batch["input_ids"].shape[1] :]
+        tokens = _write(model, batch, MAX_NEW_TOKENS, self.recipe)
         return [text.strip() for text in self.tokenizer.batch_decode(tokens, skip_special_tokens=True)]
 
     def length(self, example: Example) -> int:
         return len(example["input_ids"]) + len(example.get("labels", []))
 
 
-def _greedy(model: Any, batch: Batch, limit: int) -> Tensor:
-    return model.generate(
-        **batch, max_new_tokens=limit, do_sample=False, num_beams=1, pad_token_id=model.config.pad_token_id
-    )
+def _write(model: Any, batch: Batch, limit: int, recipe: Recipe) -> Tensor:
+    """The new tokens, by greedy or beam search."""
+    start = 1 if model.config.is_encoder_decoder else batch["input_ids"].shape[1]
+    search: dict[str, Any] = {"num_beams": recipe.beams}
+    if recipe.beams > 1:
+        search["length_penalty"] = recipe.length_penalty
+    if recipe.no_repeat:  # the stock option would also forbid copying a name from the source
+        forbid = NoRepeatNGramLogitsProcessor(recipe.no_repeat)
+        search["logits_processor"] = LogitsProcessorList([lambda ids, scores: forbid(ids[:, start:], scores)])
+    pad = model.config.pad_token_id
+    return model.generate(**batch, max_new_tokens=limit, do_sample=False, pad_token_id=pad, **search)[:, start:]
