@@ -9,7 +9,7 @@ override PEFTLAB_DATA := $(abspath $(PEFTLAB_DATA))
 export PEFTLAB_DATA
 endif
 
-.PHONY: setup run lab test regress baseline lint notebooks figures benchmark lock
+.PHONY: setup run lab test regress baseline lint installed browser book notebooks figures benchmark lock
 
 setup: $(READY)
 
@@ -43,6 +43,16 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+installed: setup
+	$(BIN)/python tests/installed.py
+
+browser: setup
+	$(BIN)/python tests/browser/drive.py $(NOTEBOOKS)
+
+book: setup
+	$(BIN)/peftlab book
 
 notebooks: setup
 	$(BIN)/python scripts/refresh_notebooks.py

@@ -12,7 +12,7 @@ from peftlab.errors import PeftlabError
 from peftlab.progress import note
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, help=peftlab.__doc__)
-for command in [workbook.run, workbook.study, workbook.claims, workbook.figures]:
+for command in [workbook.init, workbook.run, workbook.book, workbook.study, workbook.claims, workbook.figures]:
     app.command()(command)  # type: ignore[type-var]
 for command in [models.inspect, models.train, models.predict, models.export, models.count]:
     app.command()(command)  # type: ignore[type-var]

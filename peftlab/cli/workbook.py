@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from peftlab.cli.flags import AsJson, Device, Precision, Scale, Store, given, pairs, report
+from peftlab.cli.flags import AsJson, Device, Overwrite, Precision, Scale, Store, given, pairs, report
 from peftlab.progress import note
 
 
@@ -37,6 +37,26 @@ def run(
             raise typer.Exit(1) from None
         done.append({"notebook": str(out / path.name), "seconds": round(time.perf_counter() - started)})
     report(as_json, done, "\n".join(f"{row['notebook']} ({row['seconds']} s)" for row in done))
+
+
+def init(
+    folder: Annotated[Path, Argument(help="Where your copies go.")],
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Copy the notebooks out of the package."""
+    from peftlab.workbook.copies import copy_notebooks
+
+    paths = [str(path) for path in copy_notebooks(folder, overwrite)]
+    report(as_json, paths, f"Copied {len(paths)} notebooks. Open them with: jupyter lab {folder}")
+
+
+def book(out: Annotated[Path, Option(help="The folder to write.")] = Path("out/book"), as_json: AsJson = False) -> None:
+    """Write the notebooks, with their stored outputs, as linked pages to read in a browser."""
+    from peftlab.workbook.book import write_book
+
+    paths = [str(path) for path in write_book(out)]
+    report(as_json, paths, f"Open {paths[0]}")
 
 
 def study(
@@ -98,6 +118,7 @@ def claims(
 
 def figures(
     out: Annotated[Path, Option(help="The folder to draw into.")] = Path("figures"),
+    format: Annotated[str, Option(help="png, pdf or svg.")] = "png",
     store: Store = None,
     scale: Scale = None,
     as_json: AsJson = False,
@@ -105,5 +126,5 @@ def figures(
     """Redraw every figure from stored runs, with no model and no network."""
     from peftlab import plots
 
-    paths = [str(path) for path in plots.redraw(out, scale=scale, store=store)]
+    paths = [str(path) for path in plots.redraw(out, scale=scale, store=store, format=format)]
     report(as_json, paths, "\n".join(paths))

@@ -29,6 +29,8 @@ STYLES = {
 }  # fmt: skip
 # For lines and points that stand for something else than a method, such as a task.
 CATEGORIES = list(zip(["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"], "o^vsDP", strict=True))
+# With no date or version in it, a figure that has not changed is the same file.
+FORMATS: dict[str, Any] = {"png": {"Software": None}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 LINES = ["-", "--", ":", "-."]
 THEME: dict[Any, Any] = {
     "font.size": 10, "axes.titlesize": 10.5, "figure.titlesize": 12, "figure.titleweight": "bold",
@@ -90,6 +92,23 @@ def stamp(figure: Figure, source: str) -> Figure:
 
 
 def png(figure: Figure, dpi: int = 100) -> bytes:
+    return render(figure, "png", dpi)
+
+
+def render(figure: Figure, format: str, dpi: int) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
+    figure.savefig(buffer, format=format, dpi=dpi, metadata=FORMATS[format])
     return buffer.getvalue()
+
+
+def describe(figure: Figure) -> str:
+    """Alt text: the title, what the axes measure, what the legends name, and the source."""
+    against = (
+        f"{ax.get_ylabel()} against {ax.get_xlabel()}".removeprefix(" against ")
+        for ax in figure.axes
+        if ax.get_xlabel()
+    )
+    legends = filter(None, [*figure.legends, *(ax.get_legend() for ax in figure.axes)])
+    named = ", ".join(dict.fromkeys(text.get_text() for legend in legends for text in legend.get_texts()))
+    parts = [figure.get_suptitle(), "; ".join(dict.fromkeys(against)), named, figure.get_supxlabel()]
+    return ". ".join(" ".join(part.split()) for part in parts if part)

@@ -14,8 +14,9 @@ from nbconvert import HTMLExporter
 from traitlets.config import Config
 
 from peftlab.errors import PeftlabError, unknown
-from peftlab.files import shipped, write_atomically
+from peftlab.files import write_atomically
 from peftlab.results.names import SCALES
+from peftlab.workbook.copies import series
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 WIDGET_NOTE = "*Run the notebook to use this widget.*"
@@ -27,12 +28,11 @@ class NotebookFailed(Exception):
 
 def find_notebooks(names: list[str]) -> list[Path]:
     """Paths, or the series' notebooks by number ("03"), by name ("unipelt") or in full. None means all."""
-    series = sorted(shipped("notebooks").glob("*.ipynb"))
-    known = {key: path for path in series for key in (path.stem, path.name, *path.stem.split("_", 1))}
+    known = {key: path for path in series() for key in (path.stem, path.name, *path.stem.split("_", 1))}
     for name in names:
         if name not in known and not (name.endswith(".ipynb") and Path(name).is_file()):
-            raise unknown("notebook", name, [path.stem for path in series])
-    return [Path(name) if Path(name).is_file() else known[name] for name in names] or series
+            raise unknown("notebook", name, [path.stem for path in series()])
+    return [Path(name) if Path(name).is_file() else known[name] for name in names] or series()
 
 
 def parameters_for(path: Path, out: Path, given: dict[str, str]) -> dict[str, Any]:

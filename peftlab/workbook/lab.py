@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from peftlab.errors import DataUnavailable
 from peftlab.files import PathLike, write_atomically
 from peftlab.methods.registry import METHODS, resolve
-from peftlab.plots.theme import png, stamp
+from peftlab.plots.theme import describe, png, stamp
 from peftlab.results.runs import Results
 from peftlab.studies.cached import train_or_reuse
 from peftlab.studies.contest import Contest, compare
@@ -116,7 +116,7 @@ class Lab:
             stamp(figure, self.caption(source))
         picture = png(figure)
         write_atomically(self.folder / f"{name}.png", picture)
-        display(Image(picture, alt=figure.get_suptitle().strip()))
+        display(Image(picture, alt=describe(figure)))
 
     @staticmethod
     def caption(source: Any) -> str:

@@ -10,7 +10,7 @@ from peftlab.files import PathLike, write_atomically
 from peftlab.plots.effects import verdicts
 from peftlab.plots.gallery import adamix, adapterfusion, compacter, unipelt
 from peftlab.plots.gallery.shelf import Drawing, MissingRuns, Shelf
-from peftlab.plots.theme import png, stamp
+from peftlab.plots.theme import FORMATS, render, stamp
 from peftlab.results.verdicts import claims
 
 PAPERS = {"adapterfusion": adapterfusion, "compacter": compacter, "unipelt": unipelt, "adamix": adamix}
@@ -39,13 +39,17 @@ def stored_figure(name: str, *, scale: str | None = None, store: PathLike | None
     return stamp(*drawings[name](shelf))
 
 
-def redraw(out: PathLike, *, scale: str | None = None, store: PathLike | None = None) -> list[Path]:
-    """Write `PAPER-NAME.png` into `out` for every figure whose runs are stored."""
+def redraw(
+    out: PathLike, *, scale: str | None = None, store: PathLike | None = None, format: str = "png"
+) -> list[Path]:
+    """Write `PAPER-NAME.png` (or "pdf" or "svg") into `out` for every figure whose runs are stored."""
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
     pictures = {}
     for shelf in map(partial(Shelf, scale=scale, store=store), PAPERS):
         for name, draw in _drawings(shelf).items() if shelf.runs else ():
             try:
-                pictures[Path(out, f"{name}.png")] = png(stamp(*draw(shelf)), dpi=120)
+                pictures[Path(out, f"{name}.{format}")] = render(stamp(*draw(shelf)), format, dpi=120)
             except MissingRuns:  # a smaller scale leaves the side studies out
                 continue
     if not pictures:
