@@ -41,7 +41,9 @@ def advise(table: pd.DataFrame) -> tuple[str | None, str]:
     rest = f" {_listed(behind)} {'is' if len(behind) == 1 else 'are'} clearly behind." if len(behind) else ""
     if len(close) == 1 and smallest["label"] == leader["label"]:
         return leader["label"], f"Use {leader['label']}.{rest}"
-    cost = f"could cost up to {max(0, -smallest['gap_low']):.1f} points against {leader['label']}"
+    cost = f"could cost up to {-smallest['gap_low']:.1f} points against {leader['label']}"
+    if smallest["gap_low"] > -0.05:
+        cost = f"did no worse than {leader['label']} on these test rows"
     return smallest["label"], (
         f"The data cannot tell {_listed(close)} apart. Take {smallest['label']}, the smallest that reliably learns: it "
         f"{'also validates best' if smallest['label'] == leader['label'] else cost}.{rest}"

@@ -101,6 +101,14 @@ class Contest:
 
     def add(self, method: Any, label: str | None = None, **options: Any) -> "Contest":
         """Train `method` at each rate on the first seed, and at the best of them on the others."""
+        with warnings.catch_warnings():
+            if self.entries:  # the first method has given it
+                warnings.simplefilter("ignore", TruncationNotice)
+            runs = self._train(method, options)
+        self.entries[label or label_of(runs[0][0].settings)] = runs
+        return self
+
+    def _train(self, method: Any, options: dict[str, Any]) -> list[tuple[Plan, Record]]:
         tried, plans = [], [self.plan(method, factor, **options) for factor in self.rules.lr_factors]
         for plan in plans:
             try:
@@ -110,9 +118,7 @@ class Contest:
                     raise
         best, record = max(tried, key=lambda run: run[1].validation_score or 0.0)
         others = [replace(best, seed=best.seed + k) for k in range(1, self.rules.seeds)]
-        runs = [(best, record), *((plan, train_or_reuse(plan, self.device).record) for plan in others)]
-        self.entries[label or label_of(best.settings)] = runs
-        return self
+        return [(best, record), *((plan, train_or_reuse(plan, self.device).record) for plan in others)]
 
     def plan(self, method: Any, factor: float, **options: Any) -> Plan:
         name = resolve(method, {})[0]

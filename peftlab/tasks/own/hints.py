@@ -104,7 +104,9 @@ def option(name: str, value: str = "NAME") -> str:
 def shown(values: Any, limit: int = 8, width: int = 40) -> str:
     """A few of a user's names or values, short enough for a message."""
     values = list(values)
-    return ", ".join(repr(str(value)[:width]) for value in values[:limit]) + ", ..." * (len(values) > limit)
+    return ", ".join(
+        repr(str(value)[:width] + "..." * (len(str(value)) > width)) for value in values[:limit]
+    ) + ", ..." * (len(values) > limit)
 
 
 def check_size(name: str, size: int = 0, rows: int = 0, columns: int = 0) -> None:
