@@ -45,15 +45,16 @@ SELECT_ON = {
     "cb": ("accuracy", "macro_f1"), "multirc": ("f1", "question_match"), "record": ("token_f1", "exact_match"),
 }  # fmt: skip
 
-# The ranges of head, norms and bitfit were moved once, when the best rate lay at an end.
+# The ranges of head, norms, bitfit and said were moved once, when the best rate lay at an end.
 TRIED = {
     "compacter++": (3e-3, 6e-3, 1.2e-2), "full": (2e-4, 5e-4, 1.2e-3), "houlsby": (1e-3, 3e-3, 1e-2),
     "head": (0.1, 0.3, 1.0), "norms": (3e-3, 0.01, 0.03), "bitfit": (3e-4, 1e-3, 3e-3), "phm": (3e-3, 6e-3, 1.2e-2),
-    "lowrank-adapter": (3e-3, 6e-3, 1.2e-2), "prompt": (0.3, 1.0, 3.0), "said": (0.01, 0.03, 0.1),
+    "lowrank-adapter": (3e-3, 6e-3, 1.2e-2), "prompt": (0.3, 1.0, 3.0), "said": (3e-3, 0.01, 0.03),
 }  # fmt: skip
 RELATIVES = {"compacter": "compacter++", "pfeiffer": "houlsby", "adapterdrop": "houlsby"}  # whose rate they take
 # The best of TRIED on the validation rows of `trials`.
-RATES = {method: rates[1] for method, rates in TRIED.items()}
+RATES = {"compacter++": 0.006, "full": 0.0005, "houlsby": 0.003, "head": 1.0, "norms": 0.01, "bitfit": 0.003,
+         "phm": 0.003, "lowrank-adapter": 0.003, "prompt": 1.0, "said": 0.01}  # fmt: skip
 PAPER_RATES = {"phm": 3e-3, "compacter++": 3e-3, "lowrank-adapter": 3e-3, "said": 3e-2, "prompt": 0.3}  # else 3e-4
 NAMED = ("full", "head", "norms", "bitfit", "prompt", "said")  # in the paper only these read the task's name
 

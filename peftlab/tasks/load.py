@@ -43,6 +43,7 @@ def load_task(
     """
     sizes = Sizes(train_size=train_size, validation_size=validation_size, test_size=test_size, seed=seed,
                   train_limit=train_limit, validate_on=validate_on)  # fmt: skip
+    reading = {option: value for option, value in reading.items() if value is not None}
     if not isinstance(name, str) or (name not in TASKS and names_rows(name)):
         return _own(name, sizes, **reading)
     if name not in TASKS:

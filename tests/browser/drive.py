@@ -61,21 +61,21 @@ def command(page, name, **arguments):
 
 
 def work(widget):
-    """Move one control, or press the button, and see the picture change."""
+    """Move one control, press the button if there is one, and see the picture change."""
     picture = widget.locator("img")
     before = picture.get_attribute("src") if picture.count() else ""
-    if (button := widget.get_by_role("button", name="Train")).count():
-        button.click()
-    elif (menus := widget.locator("select")).count():
+    if (menus := widget.locator("select")).count():
         menus.first.select_option(index=0 if menus.first.evaluate("menu => menu.selectedIndex") else 1)
-    elif (handles := widget.locator(".noUi-handle")).count():
-        handles.first.press("ArrowLeft" if float(handles.first.get_attribute("aria-valuenow")) else "ArrowRight")
     elif (boxes := widget.locator("input[type=checkbox]")).count():
         boxes.first.click()
+    elif (handles := widget.locator(".noUi-handle")).count():
+        handles.first.press("ArrowLeft" if float(handles.first.get_attribute("aria-valuenow")) else "ArrowRight")
     else:
         widget.locator("input[type=text]").first.fill("a <b>dull</b> film, at $5")
         widget.locator("input[type=text]").first.press("Enter")
-    expect(picture).not_to_have_attribute("src", before, timeout=3 * MINUTES)
+    if (button := widget.get_by_role("button", name="Train")).count():
+        button.click()
+    expect(picture).not_to_have_attribute("src", before, timeout=MINUTES)
     expect(widget).not_to_contain_text("Not redrawn")
 
 
@@ -107,7 +107,7 @@ def drive(page, address, path, folder):
     page.set_viewport_size({"width": 1300, "height": min(height + 200, 16_000)})
     for theme in ("Dark", "Light"):
         command(page, "apputils:change-theme", theme=f"JupyterLab {theme}")
-        page.wait_for_selector(f"body[data-jp-theme-name='JupyterLab {theme}']")
+        page.wait_for_selector(f"body[data-jp-theme-name='JupyterLab {theme}']", state="attached")
         page.wait_for_selector("#jupyterlab-splash", state="detached")
         page.screenshot(path=SHOTS / f"{path.stem}-{theme.lower()}.png")
     print(f"{path.stem}: {widgets.count()} widgets answer", flush=True)
