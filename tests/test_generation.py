@@ -106,7 +106,7 @@ def masked(backbones, tmp_path_factory):
 def test_templates(backbones, task, texts, filled, words):
     codec = choose_codec(TASKS[task], backbones["roberta"], Recipe(template=task))
     (example,) = codec.encode(pd.DataFrame([texts], columns=TASKS[task].text_columns))
-    assert codec.tokenizer.decode(example["input_ids"][1:-1]).replace(" <", "<") == filled
+    assert codec.tokenizer.decode(example["sequences"][0]["input_ids"][1:-1]).replace(" <", "<") == filled
     assert codec.tokenizer.decode(codec.words) == words
 
 
@@ -119,7 +119,10 @@ def test_a_class_logit_is_its_words_in_the_gap_and_survives_cutting_and_saving(m
     ids = tokenizer(f"short This is {tokenizer.mask_token}.", return_tensors="pt")["input_ids"]
     words = tokenizer(" objective subjective", add_special_tokens=False)["input_ids"]
     with pytest.warns(UserWarning, match="1 of 2 texts were cut"):
-        found, long = run.logits(["short", "word " * 900])[:1], run.encode(["word " * 900, ""])[0]["input_ids"]
+        found, long = (
+            run.logits(["short", "word " * 900])[:1],
+            run.encode(["word " * 900, ""])[0]["sequences"][0]["input_ids"],
+        )
     close(found, run.model(ids).logits[ids == tokenizer.mask_token_id][:, words])
     assert 110 < len(long) <= 128 and long[-3] == tokenizer.mask_token_id and not run.model.peftlab.backbone.head
     run.save(tmp_path / "run")

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
-from torch import Tensor
 
-from peftlab.backbones.outputs import Batch, logits_of
+from peftlab.backbones.outputs import Batch
 from peftlab.errors import PeftlabError
 from peftlab.tasks.task import TaskInfo
-from peftlab.training.codecs.base import Codec, Example, TruncationNotice, to_device
+from peftlab.training.codecs.base import Example, TruncationNotice
+from peftlab.training.codecs.head import HeadCodec
 from peftlab.training.recipe import Recipe
 
 
@@ -32,11 +32,12 @@ PATTERNS = {
 }
 
 
-class ClozeCodec(Codec):
+class ClozeCodec(HeadCodec):
     """A class's logit is that of its word in the gap. No new weights are needed, so even 30 rows can teach it."""
 
     def __init__(self, info: TaskInfo, tokenizer: Any, recipe: Recipe) -> None:
         super().__init__(info, tokenizer, recipe)
+        self.outputs = None  # the pretrained head serves
         pattern = PATTERNS.get(recipe.template, Pattern(recipe.template, ()))
         self.template, wanted = pattern.template, [*"ab"[: len(info.text_columns)], "mask"]
         try:
@@ -65,7 +66,7 @@ class ClozeCodec(Codec):
         if cut := sum(was_cut for _, was_cut in filled):
             message = f"{cut} of {len(rows)} texts were cut to max_length={self.max_length} tokens."
             warnings.warn(message, TruncationNotice, stacklevel=2)
-        examples: list[Example] = [{"input_ids": ids} for ids, _ in filled]
+        examples: list[Example] = [{"sequences": [{"input_ids": ids}]} for ids, _ in filled]
         for example, label in zip(examples, rows.get("label", []), strict=False):
             example["labels"] = int(label)
         return examples
@@ -89,18 +90,9 @@ class ClozeCodec(Codec):
             texts[i] = texts[i][: int(len(texts[i]) * max(0.5, self.max_length / len(ids)))]
 
     def collate(self, examples: list[Example], device: torch.device) -> Batch:
-        batch = self._pad(examples)
-        batch["gaps"] = (batch["input_ids"] == self.tokenizer.mask_token_id).long().argmax(dim=1)
-        batch["label_words"] = torch.tensor(self.words)
-        if "labels" in examples[0]:
-            batch["labels"] = torch.tensor([example["labels"] for example in examples])
-        return to_device(batch, device)
-
-    def logits(self, model: Any, examples: list[Example]) -> Tensor:
-        return logits_of(model, self.collate(examples, model.device)).float()
-
-    def predict(self, model: Any, examples: list[Example]) -> list[Any]:
-        return self.logits(model, examples).argmax(-1).tolist()
+        batch = super().collate(examples, device)
+        gaps = (batch["input_ids"] == self.tokenizer.mask_token_id).long().argmax(dim=1)
+        return batch | {"gaps": gaps, "label_words": torch.tensor(self.words, device=device)}
 
 
 def _words_for(labels: tuple[str, ...], pattern: Pattern) -> list[str]:

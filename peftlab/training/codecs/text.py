@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from transformers import LogitsProcessorList, NoRepeatNGramLogitsProcessor
 
+from peftlab.backbones.loading import quiet
 from peftlab.backbones.outputs import IGNORE, Batch
 from peftlab.results.metrics import INVALID
 from peftlab.training.codecs.base import Codec, Example, stack, to_device
@@ -121,4 +122,5 @@ def _write(model: Any, batch: Batch, limit: int, recipe: Recipe) -> Tensor:
         forbid = NoRepeatNGramLogitsProcessor(recipe.no_repeat)
         search["logits_processor"] = LogitsProcessorList([lambda ids, scores: forbid(ids[:, start:], scores)])
     pad = model.config.pad_token_id
-    return model.generate(**batch, max_new_tokens=limit, do_sample=False, pad_token_id=pad, **search)[:, start:]
+    with quiet():  # an input that ends in end-of-text draws a warning about padding
+        return model.generate(**batch, max_new_tokens=limit, do_sample=False, pad_token_id=pad, **search)[:, start:]
