@@ -3,7 +3,7 @@
 import pytest
 
 from peftlab import results
-from peftlab.studies import adapterfusion, unipelt
+from peftlab.studies import adapterfusion, compacter, unipelt
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +16,7 @@ def fused():
     return results.stored("adapterfusion")
 
 
-@pytest.mark.parametrize(("paper", "rates"), [("unipelt", unipelt.RATES), ("adapterfusion", adapterfusion.RATES)])
+@pytest.mark.parametrize(("paper", "rates"), [("unipelt", unipelt.RATES), ("adapterfusion", adapterfusion.RATES), ("compacter", compacter.RATES)])
 def test_the_rates_are_those_that_validated_best(paper, rates):
     means = results.stored(f"{paper}-trials").table().pivot_table("validation_score", "lr", "method")
     assert means.idxmax().to_dict() == rates
@@ -77,3 +77,25 @@ def test_fusions_attention(fused):
 def test_fusion_finds_the_planted_skill():
     muting = results.stored("adapterfusion-planted").probe("muting").set_index("part").groupby("seed")
     assert set(muting.weight.idxmax()) == set(muting.lost.idxmax()) == {"paraphrase"}
+
+
+def test_compacter_on_t5():
+    scores = results.stored("compacter").only(task="sst2").table().groupby("label").score
+    means, worst, best = scores.mean(), scores.min(), scores.max()
+    assert list(means.nlargest(2).index) == ["Untuned", "Head only"] and best.drop("Untuned").max() < means["Untuned"]
+    assert 0 < means["Full fine-tuning"] - means["Compacter++"] < 4
+    assert (best - worst)[["PHM adapter", "Compacter", "Compacter++"]].max() < 3 and worst["Low-rank adapter"] < 52
+    assert (scores.median() - worst)[["AdapterDrop", "Low-rank adapter"]].min() > 15
+    assert means[["Prompt tuning", "Prompt tuning, random", "Intrinsic-SAID"]].max() < 60
+    lost = means["Compacter++"] - means
+    assert lost["Norms only"] < 4 and lost["Compacter++, frozen norms"] > 10
+    assert lost[["Compacter++, own A", "Compacter++, dense B"]].abs().max() < 1
+
+
+def test_compacters_costs():
+    cost = results.stored("compacter-costs").probe("cost").groupby("label")[["memory_mb", "step_seconds"]].mean()
+    small = cost[cost.index.str.contains("dapter|Compacter|BitFit")]
+    assert (small.max() / small.min() < 1.25).all()
+    assert (cost.loc[["Prompt tuning", "Intrinsic-SAID"]] > cost.loc["Full fine-tuning"]).all(axis=None)
+    verdicts = results.claims("compacter").groupby("unit").verdict
+    assert set(verdicts.get_group("percent of full fine-tuning's cost")) == {"supported"}

@@ -191,7 +191,13 @@ def test_the_shipped_runs_are_what_todays_grids_ask_for():
         # Not on every task: a folder may hold other rows of the larger ones than these runs saw.
         whole = ("sst2", "cola", "rte", "toy-similarity")
         planned = {n.plan.id for n in nodes if n.plan.task.name in whole and not (n.needs or n.plan.together)}
-        assert planned and planned <= set(store.results(name).table().id), name
+        found = set(store.results(name).table().id)
+        if name == "compacter-reference":  # shipped in part: docs/results.md says which
+            assert found <= {node.plan.id for node in nodes}
+        elif name == "compacter-costs-reference":  # on MNLI alone
+            assert len(found) == len(nodes)
+        else:
+            assert planned and planned <= found, name
 
 
 def test_figures_redraw_without_torch_and_match_the_committed_set(tmp_path):

@@ -107,7 +107,7 @@ def _untuned(scale: Scale, task: str, seeds: int) -> list[Job]:
 
 def jobs(scale: Scale) -> list[Job]:
     if scale.name not in GLUE:
-        arms = MAIN | {label: (RIVALS | ABLATIONS)[label] for label in ("Head only", "BitFit", "Norms only")}
+        arms = MAIN | {label: RIVALS[label] for label in ("Head only", "BitFit")}
         return _jobs(scale, arms, "sst2", scale.seeds)
     paper = scale.name == "paper"
     seeds = 1 if paper else scale.seeds  # the paper has one run a cell
