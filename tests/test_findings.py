@@ -16,7 +16,10 @@ def fused():
     return results.stored("adapterfusion")
 
 
-@pytest.mark.parametrize(("paper", "rates"), [("unipelt", unipelt.RATES), ("adapterfusion", adapterfusion.RATES), ("compacter", compacter.RATES)])
+@pytest.mark.parametrize(
+    ("paper", "rates"),
+    [("unipelt", unipelt.RATES), ("adapterfusion", adapterfusion.RATES), ("compacter", compacter.RATES)],
+)
 def test_the_rates_are_those_that_validated_best(paper, rates):
     means = results.stored(f"{paper}-trials").table().pivot_table("validation_score", "lr", "method")
     assert means.idxmax().to_dict() == rates

@@ -43,7 +43,7 @@ def test_a_committed_notebook_is_complete_and_clean(path):
 def test_a_notebook_uses_only_public_names(path):
     code = "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code")
     assert not re.search(r"(from|import) peftlab\.|\._[a-z]", code)
-    for package, name in re.findall(r"\b(peftlab|plots|results|studies|widgets)\.(\w+)", code):
+    for package, name in re.findall(r"(?<![\w.])(peftlab|plots|results|studies|widgets)\.(\w+)", code):
         assert name in importlib.import_module(package if package == "peftlab" else f"peftlab.{package}").__all__
 
 

@@ -227,7 +227,7 @@ def test_every_grid_resolves_and_holds_what_its_claims_compare(paper, scale, mon
         return dataclasses.replace(rows, info=TASKS[name], train=rows.train[:train_size])
 
     monkeypatch.setattr("peftlab.studies.job.load_task", stand_in)
-    monkeypatch.setattr("peftlab.studies.adapterfusion.load_task", lambda name: rows)
+    monkeypatch.setattr("peftlab.studies.job.load_task", lambda name: rows)
     monkeypatch.setattr("peftlab.tasks.task.Task.fingerprint", property(lambda task: str(len(task.train))))
     labels = {label for node in resolve_jobs(grid(paper, scale)).values() for label in node.labels}
     for claim in CLAIMS[paper] if scale in ("reference", "paper") else CLAIMS[paper][:4]:
@@ -239,7 +239,7 @@ def test_the_papers_pool_names_the_tasks_that_it_goes_without(monkeypatch):
         if name in absent:
             raise DataUnavailable(f"No rows for {name}")
 
-    monkeypatch.setattr("peftlab.studies.adapterfusion.load_task", load)
+    monkeypatch.setattr("peftlab.studies.job.load_task", load)
     absent = {"argument", "hellaswag"}
     with pytest.warns(UserWarning, match="goes without hellaswag, argument"):
         assert {len(job.adapters) for job in grid("adapterfusion", "paper")} == {0, 14}

@@ -72,7 +72,8 @@ def _benchmark(shelf: Shelf, number: str, name: str, tasks: tuple[str, ...]) -> 
             "percent\ninvalid": f"{rows['invalid_percent'].mean():.1f}",
         }
     figure = score_table(table, title=f"Table {number}: {name}", more=pd.DataFrame(more).T)
-    return figure, f"{runs.caption}. Published: T5-base, averaged over all of {name}. The head, T5's output layer, is not counted"
+    head = "The head, T5's output layer, is not counted"
+    return figure, f"{runs.caption}. Published: T5-base, averaged over all of {name}. {head}"
 
 
 def _table_3(shelf: Shelf) -> Drawn:
