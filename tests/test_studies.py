@@ -223,11 +223,10 @@ def test_local_workers_take_a_gpu_each(monkeypatch):
 def test_every_grid_resolves_and_holds_what_its_claims_compare(paper, scale, monkeypatch):
     rows = load_task("toy-sentiment")
 
-    def stand_in(name, seed, train_size=None, **sizes):
+    def stand_in(name, train_size=None, **sizes):
         return dataclasses.replace(rows, info=TASKS[name], train=rows.train[:train_size])
 
     monkeypatch.setattr("peftlab.studies.job.load_task", stand_in)
-    monkeypatch.setattr("peftlab.studies.job.load_task", lambda name: rows)
     monkeypatch.setattr("peftlab.tasks.task.Task.fingerprint", property(lambda task: str(len(task.train))))
     labels = {label for node in resolve_jobs(grid(paper, scale)).values() for label in node.labels}
     for claim in CLAIMS[paper] if scale in ("reference", "paper") else CLAIMS[paper][:4]:
