@@ -61,6 +61,10 @@ def standings(table: pd.DataFrame, *, title: str = "What each method scores, and
         ax.set(xlabel=name, xscale="linear" if column == "training_seconds" else "log")
         ax.margins(x=0.15)
     axes[1].set_xlim(left=0)
+    for ax in axes[::2]:  # only powers of ten are labelled, so an axis must hold two
+        low, high = np.log10(ax.get_xlim())
+        if np.floor(high) - np.ceil(low) < 1:
+            ax.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))
     axes[0].xaxis.set_major_formatter(EngFormatter(sep=""))
     axes[0].xaxis.set_minor_formatter(NullFormatter())
     plain_log_ticks(axes[2].xaxis)
