@@ -10,7 +10,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from peftlab.errors import PeftlabError, first_line
-from peftlab.files import PathLike, atomic_folder
+from peftlab.files import PathLike, atomic_folder, check_folder
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS = "peftlab.json", "weights.safetensors"
@@ -29,15 +29,7 @@ class Description(BaseModel):
 
 def check_destination(folder: PathLike, overwrite: bool) -> None:
     """Refuse a place where saving would destroy something. Cheap, so it can run before training."""
-    path = Path(folder)
-    blocker = next((p for p in (path, *path.parents) if p.exists() and not p.is_dir()), None)
-    if blocker:
-        raise PeftlabError(f"{blocker} is a file. Name a new folder.")
-    names = {child.name for child in path.iterdir()} if path.exists() else set()
-    if names - {DESCRIPTION, WEIGHTS}:
-        raise PeftlabError(f"{path} holds files that are not a peftlab checkpoint. Name a new folder.")
-    if names and not overwrite:
-        raise PeftlabError(f"{path} already holds a checkpoint. Name a new folder, or ask to overwrite it.")
+    check_folder(Path(folder), {DESCRIPTION, WEIGHTS}, "checkpoint", overwrite)
 
 
 def write(folder: PathLike, description: Description, tensors: dict[str, Tensor], overwrite: bool) -> None:

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from peftlab.errors import PeftlabError
+
 PathLike = str | os.PathLike[str]
 
 
@@ -47,6 +49,19 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             old.rename(path)
         shutil.rmtree(scratch, ignore_errors=True)
         shutil.rmtree(old, ignore_errors=True)
+
+
+def check_folder(path: Path, ours: set[str], what: str, overwrite: bool) -> None:
+    """Refuse a place where writing a folder would destroy something. `ours` are the files of an earlier `what`."""
+    blocker = next((p for p in (path, *path.parents) if p.exists() and not p.is_dir()), None)
+    if blocker:
+        raise PeftlabError(f"{blocker} is a file. Name a new folder.")
+    names = {child.name for child in path.iterdir()} if path.exists() else set()
+    if names - ours:
+        raise PeftlabError(f"{path} holds files that are not a peftlab {what}. Name a new folder.")
+    if names and not overwrite:
+        article = "an" if what[0] in "aeiou" else "a"
+        raise PeftlabError(f"{path} already holds {article} {what}. Name a new folder, or ask to overwrite it.")
 
 
 def digest(value: Any) -> str:

@@ -84,9 +84,10 @@ def load_model(name: str, outputs: int | None, pretrained: bool = True, dropout:
     """The model in fp32, under a new head with `outputs` logits, or as a language model if None."""
     config = load_config(name)
     masked = outputs is None and not family_of(config).generates
-    for setting, value in config.to_dict().items():
-        if not dropout and isinstance(value, float) and ("dropout" in setting or "pdrop" in setting):
-            setattr(config, setting, 0.0)
+    if not dropout:
+        for setting, value in config.to_dict().items():
+            if isinstance(value, float) and ("dropout" in setting or "pdrop" in setting):
+                setattr(config, setting, 0.0)
     if masked:
         loader = AutoModelForMaskedLM
     elif outputs is None:

@@ -4,10 +4,10 @@ import json
 import tempfile
 from pathlib import Path
 
-from peftlab.errors import PeftlabError, unknown
+from peftlab.errors import unknown
 from peftlab.exchange import to_adapters, to_peft, to_transformers
 from peftlab.exchange.common import refusal, write_json
-from peftlab.files import PathLike, atomic_folder
+from peftlab.files import PathLike, atomic_folder, check_folder
 from peftlab.methods.attach import merge
 from peftlab.training.load import load
 from peftlab.training.run import Run
@@ -35,7 +35,7 @@ def export(
     if to not in WRITERS:
         raise unknown("library", to, WRITERS)
     out = Path(out)
-    _check_destination(out, overwrite)
+    check_folder(out, _earlier_files(out), "export", overwrite)
     with tempfile.TemporaryDirectory() as scratch:
         if isinstance(run, Run):  # reloaded, since its frozen weights may be held in 16 bits
             run.save(Path(scratch, "run"))
@@ -56,15 +56,8 @@ def export(
     return out
 
 
-def _check_destination(out: Path, overwrite: bool) -> None:
-    if blocker := next((p for p in (out, *out.parents) if p.exists() and not p.is_dir()), None):
-        raise PeftlabError(f"{blocker} is a file. Name a new folder.")
-    present = {path.name for path in out.iterdir()} if out.exists() else set()
+def _earlier_files(out: Path) -> set[str]:
     try:
-        ours = set(json.loads((out / TASK).read_bytes())["files"])
+        return set(json.loads((out / TASK).read_bytes())["files"])
     except (OSError, ValueError, KeyError, TypeError):
-        ours = set()
-    if present - ours:
-        raise PeftlabError(f"{out} holds files that are not a peftlab export. Name a new folder.")
-    if present and not overwrite:
-        raise PeftlabError(f"{out} already holds an export. Name a new folder, or ask to overwrite it.")
+        return set()

@@ -99,10 +99,10 @@ def _jobs(scale: Scale, arms: Arms, task: str, seeds: int, **changes: Any) -> li
     ]
 
 
-def _untuned(scale: Scale, task: str, seeds: int) -> list[Job]:
+def _untuned(scale: Scale, task: str) -> list[Job]:
     """T5 as released, asked as it was in pretraining. One step at a rate of zero changes nothing."""
     unchanged = {"lr": 0.0, "max_steps": 1, "evaluations": 1, "validation_size": 2, "text_format": "t5"}
-    return _jobs(scale, {"Untuned": ("norms", {})}, task, seeds, **unchanged)
+    return _jobs(scale, {"Untuned": ("norms", {})}, task, 1, **unchanged)
 
 
 def jobs(scale: Scale) -> list[Job]:
@@ -113,13 +113,13 @@ def jobs(scale: Scale) -> list[Job]:
     seeds = 1 if paper else scale.seeds  # the paper has one run a cell
     first, *others = GLUE[scale.name]
     quicker = {label: arm for label, arm in RIVALS.items() if paper or arm[0] != "said"}
-    grid = _jobs(scale, MAIN | RIVALS, first, seeds) + _untuned(scale, first, 1)
+    grid = _jobs(scale, MAIN | RIVALS, first, seeds) + _untuned(scale, first)
     for task in GLUE["paper"] if paper else [first]:
         grid += _jobs(scale, ABLATIONS | _sweeps(scale), task, seeds)
     for task in others:
-        grid += _jobs(scale, MAIN | quicker, task, seeds) + _untuned(scale, task, 1)
+        grid += _jobs(scale, MAIN | quicker, task, seeds) + _untuned(scale, task)
     for task in available(SUPERGLUE[scale.name]):
-        grid += _jobs(scale, MAIN | quicker if paper else MAIN, task, seeds) + _untuned(scale, task, 1)
+        grid += _jobs(scale, MAIN | quicker if paper else MAIN, task, seeds) + _untuned(scale, task)
     return grid
 
 

@@ -38,7 +38,7 @@ def _papers(label: str, metric: str, table: str) -> float:
 
 def _figure_1(shelf: Shelf, with_said: bool) -> Drawn:
     """Intrinsic-SAID is slow, and may have fewer tasks than the rest. An average needs the same for all."""
-    labels = [label for label in METHODS if label in shelf.any_of(*METHODS, task=GLUE).labels]
+    labels = shelf.any_of(*METHODS, task=GLUE).labels
     runs = shelf.all_of(*(label for label in labels if with_said or label != SAID), task=GLUE)
     if not with_said and runs.table()["task"].nunique() == shelf.all_of(*labels, task=GLUE).table()["task"].nunique():
         raise MissingRuns("Every stored task has Intrinsic-SAID, so compacter-score-against-parameters shows them all.")

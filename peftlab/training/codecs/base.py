@@ -51,14 +51,17 @@ class Codec:
         encoded = self.tokenizer(*columns, truncation=True, max_length=self.max_length, return_attention_mask=False)
         full = [i for i, ids in enumerate(encoded["input_ids"]) if len(ids) == self.max_length]
         whole = (self.tokenizer(*(column[i] for column in columns), verbose=False)["input_ids"] for i in full)
-        if cut := sum(len(ids) > self.max_length for ids in whole):
-            message = f"{cut} of {len(columns[0])} texts were cut to max_length={self.max_length} tokens."
-            warnings.warn(message, TruncationNotice, stacklevel=2)
+        self._report_cuts(sum(len(ids) > self.max_length for ids in whole), len(columns[0]))
         examples = [dict(zip(encoded, values, strict=True)) for values in zip(*encoded.values(), strict=True)]
         # GPT-2 adds no special tokens, so an empty text would have none at all.
         return [
             example if example["input_ids"] else {"input_ids": [self.tokenizer.eos_token_id]} for example in examples
         ]
+
+    def _report_cuts(self, cut: int, total: int) -> None:
+        if cut:
+            message = f"{cut} of {total} texts were cut to max_length={self.max_length} tokens."
+            warnings.warn(message, TruncationNotice, stacklevel=3)
 
     def _pad(self, examples: list[Example], side: str = "right") -> Batch:
         sequences = {name: [e[name] for e in examples] for name in examples[0] if name != "labels"}

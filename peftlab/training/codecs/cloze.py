@@ -1,7 +1,6 @@
 """Classification as a gap to fill, for a masked language model: "a fine film It was <mask>." → great."""
 
 import string
-import warnings
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -10,7 +9,7 @@ import torch
 from peftlab.backbones.outputs import Batch
 from peftlab.errors import PeftlabError
 from peftlab.tasks.task import TaskInfo
-from peftlab.training.codecs.base import Example, TruncationNotice
+from peftlab.training.codecs.base import Example
 from peftlab.training.codecs.head import HeadCodec
 from peftlab.training.recipe import Recipe
 
@@ -63,9 +62,7 @@ class ClozeCodec(HeadCodec):
 
     def encode(self, rows: pd.DataFrame) -> list[Example]:
         filled = [self._fill(list(texts)) for texts in rows[list(self.info.text_columns)].to_numpy()]
-        if cut := sum(was_cut for _, was_cut in filled):
-            message = f"{cut} of {len(rows)} texts were cut to max_length={self.max_length} tokens."
-            warnings.warn(message, TruncationNotice, stacklevel=2)
+        self._report_cuts(sum(was_cut for _, was_cut in filled), len(rows))
         examples: list[Example] = [{"sequences": [{"input_ids": ids}]} for ids, _ in filled]
         for example, label in zip(examples, rows.get("label", []), strict=False):
             example["labels"] = int(label)
