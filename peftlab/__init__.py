@@ -35,6 +35,7 @@ __all__, __getattr__ = exports(
         "analysis.interventions": "intervene",
         "analysis.forgetting": "forgetting",
         "analysis.ensemble": "compare_routes",
+        "analysis.landscape": "landscape",
         "workbook.lab": "Lab",
     },
 )

@@ -5,7 +5,7 @@ import torch
 from tiny import QUICK, attached, batch_for, close, differ, every_family, logits, pool, randomise, stock
 
 import peftlab
-from peftlab import PeftlabError
+from peftlab import PeftlabError, plots
 
 CHANGES = [
     ("lora", {"scale": 0.5}), ("houlsby", {"mute": "adapter", "layers": 1}), ("compacter", {"scale": 2}),
@@ -150,3 +150,36 @@ def test_compare_routes_agrees_with_evaluating_each_way(backbones):
         p = sum(run.logits(run.task.test).softmax(-1) for _ in range(3)) / 3
     expected = -p[range(len(p)), labels].log().mean().item()
     assert table.query("passes == 3").log_loss.tolist() == pytest.approx([expected] * 2, abs=1e-5)
+
+
+def test_single_routes_are_the_passes_in_turn(backbones):
+    table = peftlab.compare_routes(trained("adamix", backbones["bert"]), passes=3, repeats=4)
+    a, b, c, again = table.query("mode == 'ensemble' and passes == 1").log_loss
+    assert len({a, b, c}) == 3 and again == a
+
+
+def loss_of(run):
+    return torch.nn.functional.cross_entropy(run.logits(run.task.test), torch.tensor(run.task.test.label)).item()
+
+
+def test_a_mixtures_landscape_has_the_experts_at_its_corners_and_the_merger_in_its_middle(backbones):
+    run = trained("adamix", backbones["bert"], experts=3)
+    losses = peftlab.landscape(run, steps=3).set_index(["first", "second", "third"]).log_loss
+    assert len(losses) == 10 and losses[1 / 3, 1 / 3, 1 / 3] == pytest.approx(loss_of(peftlab.merge(run)), abs=1e-5)
+    with peftlab.intervene(run, route=2):
+        assert losses[0, 0, 1] == pytest.approx(loss_of(run), abs=1e-5) != losses[1, 0, 0]
+
+
+def test_the_landscape_between_runs_averages_all_that_they_trained(backbones):
+    a, b = (peftlab.train("pfeiffer", "toy-sentiment", backbone=backbones["bert"], seed=s, **QUICK) for s in (0, 1))
+    ends = [loss_of(a), loss_of(b)]
+    table = peftlab.landscape([a, b], steps=2)
+    assert loss_of(a) == ends[0] and table.log_loss[[0, 2]].tolist() == pytest.approx(ends, abs=1e-6)
+    theirs = b.model.state_dict()
+    a.model.load_state_dict({name: (w + theirs[name]) / 2 for name, w in a.model.state_dict().items()})
+    assert table.log_loss[1] == pytest.approx(loss_of(a), abs=1e-6)
+    assert plots.landscape(table.assign(label="two")).axes[0].lines[0].get_ydata().tolist() == table.log_loss.tolist()
+    for subject, reason in [([a], "two or three"), ([a, trained("lora", backbones["bert"])], "cannot be averaged"),
+                            (trained("adamix", backbones["bert"], experts=1), "One expert")]:  # fmt: skip
+        with pytest.raises(PeftlabError, match=reason):
+            peftlab.landscape(subject)

@@ -118,6 +118,8 @@ PUBLISHED_AS = {  # for each claim in order: which rows, and the two methods the
         (AVERAGE + "table == '2'", "AdaMix Adapter", "Fine-tuning"),
         ("task == 'RTE' and table == '8'", "AdaMix Adapter", "AdaMix no consistency"),
         ("task == 'RTE' and table == '8'", "AdaMix Adapter", "AdaMix no sharing"),
+        (AVERAGE + "table == '1'", "AdaMix Adapter", "Fine-tuning"),
+        ("task == 'E2E' and metric == 'bleu'", "AdaMix LoRA", "LoRA (reproduced)"),
     ],
 }
 

@@ -34,8 +34,8 @@ def compare_routes(
 
     An ensemble averages the probabilities of T passes with random routes (Eq. 4), or with `average` their
     logits; T = 1 is random routing.
-    `passes` such passes are made, and each of the `repeats` takes its T from them without
-    replacement, so repeats overlap and agree at T = passes. `seconds` is the time of the passes used.
+    `passes` such passes are made, and each of the `repeats` takes its T from them without replacement, starting from
+    the next in turn. So repeats overlap and agree at T = passes. `seconds` is the time of the passes used.
     """
     if passes < 1 or repeats < 1:
         raise PeftlabError("passes and repeats must be at least 1.")
@@ -69,6 +69,8 @@ def compare_routes(
     with seeded(seed, run.hardware.device):
         pool = [one_pass("random") for _ in range(passes)]
         for repeat in range(repeats):
-            order = [pool[i] for i in torch.randperm(passes).tolist()]
+            shuffled = torch.randperm(passes).tolist()
+            first = shuffled.index(repeat % passes)
+            order = [pool[i] for i in shuffled[first:] + shuffled[:first]]
             table += [row("ensemble", repeat, order[:T]) for T in range(1, passes + 1)]
     return pd.DataFrame(table)

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -12,6 +13,7 @@ from peftlab.analysis.capture import capture
 from peftlab.analysis.cost import training_cost
 from peftlab.analysis.ensemble import compare_routes
 from peftlab.analysis.forgetting import forgetting
+from peftlab.analysis.landscape import landscape, landscape_of_reruns
 from peftlab.analysis.padding import padding_effect
 from peftlab.methods.attach import merge
 from peftlab.training.run import Run
@@ -66,6 +68,9 @@ PROBES = {
     "clamping": Probe(removal.clamp_gates, 7),
     "padding": Probe(padding_effect, 12, rows=None),
     "routes": Probe(compare_routes, 14, rows=None),
+    "routes-course": Probe(partial(compare_routes, passes=4, repeats=4), 50, rows=200, during=True),
+    "landscape": Probe(landscape, 28, rows=200),
+    "landscape-apart": Probe(landscape_of_reruns, 130, rows=200),
 }
 
 

@@ -14,7 +14,7 @@ __all__, __getattr__ = exports(
         "adapterfusion": "fusion_attention token_attention",
         "compacter": "kronecker ledger",
         "unipelt": "alpha_sensitivity gates",
-        "adamix": "merge_against_ensemble",
+        "adamix": "landscape merge_against_ensemble",
         "own": "confusion data_overview standings",
         "gallery": "redraw stored_figure",
     },

@@ -6,8 +6,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from peftlab.plots.theme import CATEGORIES, GREY, INK, canvas, themed
+from peftlab.results.claimed import POINTS
 from peftlab.results.statistics import CONTRADICTED, SUPPORTED
-from peftlab.results.verdicts import POINTS
 
 
 @themed

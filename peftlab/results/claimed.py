@@ -82,6 +82,21 @@ def _extra_attention(favoured: Callable[[pd.DataFrame], pd.Series]) -> Callable[
     return by_seed
 
 
+def _merging_gains(mode: str, passes: int) -> Callable[[Results], pd.Series]:
+    def by_seed(runs: Results) -> pd.Series:
+        scores = runs.probe("routes").pivot_table("score", "seed", ["mode", "passes"])
+        return scores["merged", 1] - scores[mode, passes]
+
+    return by_seed
+
+
+def _first_label_gains(runs: Results) -> pd.Series:
+    """For texts, whose records keep no references to draw an interval over test rows from."""
+    scores = runs.table().pivot_table("score", "seed", "label")
+    return scores[runs.labels[0]] - scores[runs.labels[1]]
+
+
+POINTS = "difference in points"
 FULL, PARTS = "Full fine-tuning", ("Adapter", "Prefix", "LoRA")
 SMALL, LARGE = ("mrpc", "rte", "cb"), ("mnli", "qqp")
 GLUE = ("sst2", "cola", "mrpc", "qqp", "stsb", "mnli", "qnli", "rte", "toy-sentiment")  # with the smoke scale's
@@ -175,7 +190,33 @@ CLAIMS: dict[str, list[Claim | Measure]] = {
     "adamix": [
         Claim("AdaMix beats one adapter of its size", 1.5, "AdaMix", "Adapter"),
         Claim("AdaMix beats full fine-tuning", 1.8, "AdaMix", FULL),
-        Claim("The consistency loss helps (published on RTE)", 4.4, "AdaMix", "AdaMix, no consistency"),
-        Claim("Sharing the up-projection helps (published on RTE)", 5.1, "AdaMix", "AdaMix, no sharing"),
+        *(
+            Claim(text, value, "AdaMix", f"AdaMix, {change}", margin, study="-ablations")
+            for text, value, change, margin in [
+                ("The consistency loss helps (published on RTE)", 4.4, "no consistency", None),
+                ("Sharing the up-projection helps (published on RTE)", 5.1, "no sharing", None),
+                ("Four experts are as good as eight", None, "experts=8", PARITY),
+                ("Control: four experts beat one with the same loss", None, "one expert", None),
+            ]
+        ),
+        Claim("RoBERTa-large: AdaMix beats full fine-tuning", 1.0, "AdaMix (RoBERTa)", f"{FULL} (RoBERTa)"),
+        *(
+            Measure(f"Merging beats {way}", None, POINTS, ["AdaMix"], _merging_gains(mode, T), study="-ablations")
+            for way, mode, T in [
+                ("random routing", "ensemble", 1),
+                ("a fixed expert", "fixed", 1),
+                ("an ensemble of four", "ensemble", 4),
+            ]
+        ),
+        Claim("Few-shot: AdaMix beats full fine-tuning", None, "AdaMix", FULL, study="-few-shot"),
+        Measure(
+            "E2E: a mixture of LoRAs beats one",
+            1.2,
+            POINTS,
+            ["AdaMix (LoRA)", "LoRA"],
+            _first_label_gains,
+            task=("e2e",),
+            study="-generation",
+        ),
     ],
 }

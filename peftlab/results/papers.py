@@ -30,6 +30,14 @@ COUNTERPARTS: dict[str, dict[str, tuple[str, str | None]]] = {
         "UniPELT (AP), no gates": ("UniPELT (AP) NoGate", None),
         "UniPELT": ("UniPELT (APL)", None),
     },
+    "adamix": {
+        "Full fine-tuning": ("Fine-tuning", None),
+        "Adapter": ("Houlsby Adapter", None),  # in Table 2 that is one adapter a layer, despite its name
+        "Adapter (RoBERTa)": ("Pfeiffer Adapter (0.8M)", None),
+        "AdaMix": ("AdaMix Adapter", None),
+        "LoRA": ("LoRA (reproduced)", None),
+        "AdaMix (LoRA)": ("AdaMix LoRA", None),
+    },
 }
 
 
@@ -53,7 +61,8 @@ def with_published(runs: pd.DataFrame, paper: str) -> pd.DataFrame:
     by_name = {key: group.to_dict("records") for key, group in cells.groupby(["method", "task", "metric"])}
 
     def value(label: str, task: str, metric: str, rows: int) -> float:
-        method, setting = COUNTERPARTS.get(paper, {}).get(label.removesuffix(" (RoBERTa)"), (None, None))
+        known = COUNTERPARTS.get(paper, {})
+        method, setting = known.get(label) or known.get(label.removesuffix(" (RoBERTa)"), (None, None))
         if paper == "unipelt":
             setting = f"K={rows if rows <= 1000 else 'all'}"
         for cell in by_name.get((method, task, metric), []):

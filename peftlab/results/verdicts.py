@@ -7,13 +7,12 @@ import pandas as pd
 
 from peftlab.errors import PeftlabError, unknown
 from peftlab.files import PathLike
-from peftlab.results.claimed import CLAIMS, Claim, Measure
+from peftlab.results.claimed import CLAIMS, POINTS, Claim, Measure
 from peftlab.results.names import PAPERS
 from peftlab.results.runs import Results
 from peftlab.results.statistics import UNTESTED, Comparison, over_seeds
 from peftlab.results.store import stored
 
-POINTS = "difference in points"
 NOTHING = {"effect": None, "low": None, "high": None, "seeds": 0, "verdict": UNTESTED, "runs": ""}
 
 

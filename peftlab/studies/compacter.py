@@ -62,6 +62,8 @@ NAMED = ("full", "head", "norms", "bitfit", "prompt", "said")  # in the paper on
 # Adam remembers them for all of a short run and barely moves.
 SHORT = {"train_limit": 2000, "max_steps": 125, "clip": 0.1, "validation_size": 400, "evaluations": 2,
          "test_size": 872}  # fmt: skip
+# Two texts a row are twice the tokens, so half the rows keep a step's cost. The last checkpoint is scored.
+PAIRS = {"batch_size": 8, "validation_size": 100, "evaluations": 1, "test_size": 500}
 SMALLER_MODEL = {"adapterdrop": {"drop": 2}, "prompt": {"length": 20}}
 
 
@@ -70,9 +72,10 @@ def _settings(scale: Scale, method: str, task: str, options: dict[str, Any]) -> 
     if scale.name == "paper":
         return {"backbone": backbone, **scale.sizes, **_as_published(method, task, options)}
     if scale.name == "reference":
-        steps = {"max_steps": 50} if task == "cb" else {}  # four passes over its 200 long rows
+        sizes = SHORT | (PAIRS if task != "sst2" else {})
+        sizes |= {"max_steps": 50} if task == "cb" else {}  # two passes over its 200 long rows
         rate = {"lr": RATES[RELATIVES.get(method, method)]}
-        return {"backbone": backbone, **SHORT, **steps, **rate, **SMALLER_MODEL.get(method, {})}
+        return {"backbone": backbone, **sizes, **rate, **SMALLER_MODEL.get(method, {})}
     return scale.settings(method, backbone)
 
 

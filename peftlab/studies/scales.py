@@ -19,6 +19,7 @@ STAND_INS = {
     "rte": "toy-entailment",
     "qnli": "toy-entailment",
     "mnli": "toy-entailment",
+    "e2e": "toy-describe",
 }
 
 # MiniLM is narrow and its pooler's outputs are small, so it takes higher rates than BERT-base.
