@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV := $(CURDIR)/.venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+COLAB := $(VENV)/colab
 
 # Notebooks run in their own folder, so a relative data path has to be made absolute.
 ifdef PEFTLAB_DATA
@@ -9,7 +10,7 @@ override PEFTLAB_DATA := $(abspath $(PEFTLAB_DATA))
 export PEFTLAB_DATA
 endif
 
-.PHONY: setup run lab test regress baseline lint installed browser book notebooks figures benchmark lock
+.PHONY: setup run lab test regress baseline lint installed browser colab book notebooks figures benchmark lock
 
 setup: $(READY)
 
@@ -30,8 +31,8 @@ lab: setup
 test: setup
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
 	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
-	PEFTLAB_SCALE=smoke PEFTLAB_CACHE=$${PEFTLAB_TEST_CACHE:-$$cache} PEFTLAB_PROGRESS=0 \
-	$(BIN)/pytest --quiet --nbval-lax --nbval-current-env --durations 0 --durations-min 20 notebooks
+	PEFTLAB_SCALE=smoke PEFTLAB_CACHE=$${PEFTLAB_TEST_CACHE:-$$cache} PEFTLAB_PROGRESS=0 OMP_NUM_THREADS=1 \
+	$(BIN)/pytest --quiet --nbval-lax --nbval-current-env --numprocesses 2 --dist loadfile --durations 0 --durations-min 20 notebooks
 
 regress: setup
 	$(BIN)/python tests/regression/regress.py
@@ -50,6 +51,14 @@ installed: setup
 
 browser: setup
 	$(BIN)/python tests/browser/drive.py $(NOTEBOOKS)
+
+# Colab's versions go in front of the environment's own.
+colab: $(COLAB)
+	PYTHONPATH=$(COLAB) $(MAKE) test
+
+$(COLAB): requirements/colab.txt $(READY)
+	rm -rf $@
+	$(BIN)/pip install --quiet --no-warn-conflicts --target $@ -r requirements/colab.txt
 
 book: setup
 	$(BIN)/peftlab book

@@ -2,6 +2,7 @@
 
 import re
 
+import nbformat
 import pytest
 from bs4 import BeautifulSoup
 
@@ -18,6 +19,18 @@ def test_a_readers_changed_copy_is_kept(tmp_path):
     with pytest.raises(PeftlabError, match=f"another version of {first.name}"):
         copy_notebooks(tmp_path, overwrite=False)
     assert first.read_text() == "mine"
+
+
+@pytest.mark.parametrize("missing", [True, False])
+def test_the_first_cell_installs_from_the_one_source_and_only_if_it_must(tmp_path, monkeypatch, missing):
+    source, calls = "/content/my wheels/peftlab-é.whl", []
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None if missing else object())
+    for path in copy_notebooks(tmp_path, overwrite=False, source=source):
+        cell = next(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code")
+        exec(re.sub(r"%pip (.*)", r"calls.append(f'\1')", cell), {"calls": calls})
+    assert calls == [f'install --quiet "{source}"'] * len(series()) * missing
+    with pytest.raises(PeftlabError, match="may not hold quotes"):
+        copy_notebooks(tmp_path, overwrite=True, source='a"b')
 
 
 def test_the_book_is_linked_and_complete_without_a_network(tmp_path):

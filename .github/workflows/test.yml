@@ -12,7 +12,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, regress, test, installed]
+        target: [lint, regress, test, installed, "browser NOTEBOOKS=00"]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -21,5 +21,5 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/huggingface
-          key: models-${{ matrix.target }}
+          key: models-${{ strategy.job-index }}
       - run: make ${{ matrix.target }}

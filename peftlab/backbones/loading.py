@@ -1,5 +1,6 @@
 """Load a backbone, its config or its tokenizer from the Hub or a folder, quietly and with clear errors."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -19,6 +20,7 @@ from transformers.utils import logging
 
 from peftlab.backbones.families import family_of
 from peftlab.errors import PeftlabError, first_line
+from peftlab.hub import if_reachable
 
 
 @contextmanager
@@ -51,9 +53,19 @@ def _fetch(loader: Any, name: str, **kwargs: Any) -> Any:
                 return loader.from_pretrained(name, local_files_only=True, **kwargs)
         except (OSError, ValueError):
             pass
+        return _download(loader, name, **kwargs)
+
+
+def _download(loader: Any, name: str, **kwargs: Any) -> Any:
+    with if_reachable() as online:
         try:
             return loader.from_pretrained(name, **kwargs)
         except (OSError, ValueError) as error:
+            if not online and not os.path.isdir(name):
+                raise PeftlabError(
+                    f"The backbone {name!r} is not on this machine, and the Hugging Face Hub cannot be reached. "
+                    "Connect once to download it, or give a folder with its weights."
+                ) from None
             raise PeftlabError(
                 f"Cannot load the backbone {name!r} ({first_line(error)}). "
                 "Give a Hub id such as google-bert/bert-base-uncased, or a folder with safetensors weights."
@@ -72,7 +84,7 @@ def load_tokenizer(name: str) -> Any:
     if len(tokenizer) <= len(tokenizer.all_special_tokens) + 1:
         # With only the config cached, transformers builds an empty tokenizer instead of failing.
         with quiet():
-            tokenizer = AutoTokenizer.from_pretrained(name)
+            tokenizer = _download(AutoTokenizer, name)
         if len(tokenizer) <= len(tokenizer.all_special_tokens) + 1:
             raise PeftlabError(f"The backbone {name!r} has no tokenizer. Save one beside its weights.")
     if tokenizer.pad_token is None:

@@ -43,11 +43,12 @@ def init(
     folder: Annotated[Path, Argument(help="Where your copies go.")],
     overwrite: Overwrite = False,
     as_json: AsJson = False,
+    source: Annotated[str, Option(help="Where the copies install peftlab from, as on Colab: git+URL or a wheel.")] = "",
 ) -> None:
     """Copy the notebooks out of the package."""
     from peftlab.workbook.copies import copy_notebooks
 
-    paths = [str(path) for path in copy_notebooks(folder, overwrite)]
+    paths = [str(path) for path in copy_notebooks(folder, overwrite, source)]
     report(as_json, paths, f"Copied {len(paths)} notebooks. Open them with: jupyter lab {folder}")
 
 

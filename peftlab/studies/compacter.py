@@ -31,12 +31,13 @@ ABLATIONS: Arms = {
     "Compacter++, frozen norms": ("compacter++", {"train_norms": False}),
     "Compacter++, own A": ("compacter++", {"shared": False}),
     "Compacter++, dense B": ("compacter++", {"rank": None}),
-    "Compacter++, output layer": ("compacter++", {"train_output": True}),
 }
+OUTPUT_LAYER: Arms = {"Compacter++, output layer": ("compacter++", {"train_output": True})}
 
 LARGE = ("sst2", "qqp", "mnli", "qnli", "record")
 GLUE = {"reference": ("sst2", "stsb", "qqp"), "paper": (*LARGE[:4], "cola", "mrpc", "stsb", "rte")}
 SUPERGLUE = {"reference": ("cb", "wic"), "paper": ("boolq", "cb", "copa", "wic", "multirc", "record")}
+CHEAPEST = "stsb"  # for the reference's sweeps
 SIZES = {"reference": (100, 500), "paper": (100, 500, 1000, 2000, 4000)}
 # The paper's n = 12 does not divide t5-small's width of 512.
 SWEEPS = {"reference": {"n": (2, 8), "bottleneck": (8, 96)}, "paper": {"n": (8, 12), "bottleneck": (48, 96)}}
@@ -118,7 +119,9 @@ def jobs(scale: Scale) -> list[Job]:
     quicker = {label: arm for label, arm in RIVALS.items() if paper or arm[0] != "said"}
     grid = _jobs(scale, MAIN | RIVALS, first, seeds) + _untuned(scale, first)
     for task in GLUE["paper"] if paper else [first]:
-        grid += _jobs(scale, ABLATIONS | _sweeps(scale), task, seeds)
+        grid += _jobs(scale, ABLATIONS, task, seeds)
+    for task in GLUE["paper"] if paper else [CHEAPEST]:
+        grid += _jobs(scale, OUTPUT_LAYER | _sweeps(scale), task, seeds)
     for task in others:
         grid += _jobs(scale, MAIN | quicker, task, seeds) + _untuned(scale, task)
     for task in available(SUPERGLUE[scale.name]):
@@ -141,7 +144,8 @@ def shrinking(scale: Scale) -> list[Job]:
         limits = [{"train_limit": K, "epochs": 20, "evaluations": 20} for K in SIZES["paper"]]
         return [job for task in GLUE["paper"] for K in limits for job in _jobs(scale, arms, task, scale.seeds, **K)]
     sizes = [{"train_size": K} for K in SIZES.get(scale.name, (100,))]
-    return [job for K in [*sizes, {}] for job in _jobs(scale, arms, "sst2", scale.seeds, **K)]
+    task = CHEAPEST if scale.name == "reference" else "sst2"
+    return [job for K in [*sizes, {}] for job in _jobs(scale, arms, task, scale.seeds, **K)]
 
 
 def costs(scale: Scale) -> list[Job]:

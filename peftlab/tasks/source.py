@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from peftlab.errors import DataUnavailable, PeftlabError, first_line
+from peftlab.hub import if_reachable
 from peftlab.tasks.task import TaskInfo
 
 CONVERTED = "refs/convert/parquet"  # where the Hub keeps the rows of a data set that has a loading script
@@ -61,7 +62,8 @@ class Source:
         import datasets
 
         split = self.hub_splits.get(split, split)
-        return datasets.load_dataset(self.hub, self.config, split=split, revision=self.revision).to_pandas()
+        with if_reachable():
+            return datasets.load_dataset(self.hub, self.config, split=split, revision=self.revision).to_pandas()
 
 
 def classes(name: str, columns: str, labels: str, metrics: tuple[str, ...] = ("accuracy", "matthews")) -> TaskInfo:

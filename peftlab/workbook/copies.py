@@ -1,5 +1,6 @@
 """The series' notebooks, copied out of the package for a reader to run and change."""
 
+import json
 from pathlib import Path
 
 from peftlab.errors import PeftlabError
@@ -11,8 +12,16 @@ def series() -> list[Path]:
     return sorted(shipped("notebooks").glob("*.ipynb"))
 
 
-def copy_notebooks(folder: Path, overwrite: bool) -> list[Path]:
-    contents = {folder / path.name: path.read_bytes() for path in series()}
+def _in_json(source: str) -> bytes:
+    """The install cell's setting, as it stands in a notebook's file."""
+    return json.dumps(f"source = {json.dumps(source)}  #")[1:-1].encode()
+
+
+def copy_notebooks(folder: Path, overwrite: bool, source: str = "") -> list[Path]:
+    """`source` is where the copies' first cell installs peftlab from, on a machine that lacks it."""
+    if set(source) & set('"`$\\\n'):  # that cell hands it to a shell, in double quotes
+        raise PeftlabError("The source may not hold quotes, backslashes or $. Give a git+URL or a wheel's path.")
+    contents = {folder / path.name: path.read_bytes().replace(_in_json(""), _in_json(source)) for path in series()}
     changed = [path.name for path, content in contents.items() if path.exists() and path.read_bytes() != content]
     if changed and not overwrite:
         raise PeftlabError(

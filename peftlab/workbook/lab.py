@@ -73,8 +73,8 @@ class Lab:
             except DataUnavailable:
                 self._synthetic = True
                 self.say(
-                    "> **Synthetic data.** GLUE is neither under `$PEFTLAB_DATA` nor reachable on the Hub, so built-in "
-                    "tasks stand in. The live figures are marked *synthetic* and say nothing about real text."
+                    f"> **Synthetic data.** `{name}` is neither under `$PEFTLAB_DATA` nor reachable on the Hub, so "
+                    "built-in tasks stand in. The live figures are marked *synthetic* and say nothing about real text."
                 )
         return self._tasks.get(name) or STAND_INS.get(name, name)
 

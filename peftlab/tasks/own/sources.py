@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from peftlab.errors import DataUnavailable, PeftlabError, first_line
+from peftlab.hub import if_reachable
 from peftlab.tasks.own.formats import SUFFIXES, named_columns, read_table
 from peftlab.tasks.own.hints import SPLIT_NAMES, Hints, check_size, key, option, shown
 
@@ -84,10 +85,11 @@ def _from_hub(name: str, subset: str | None) -> Any:
     import datasets
 
     try:
-        builder = datasets.load_dataset_builder(name, subset)
-        rows = max((split.num_examples for split in (builder.info.splits or {}).values()), default=0)
-        check_size(name, builder.info.dataset_size or 0, rows)  # before anything downloads, if its card says
-        return datasets.load_dataset(name, subset)
+        with if_reachable():
+            builder = datasets.load_dataset_builder(name, subset)
+            rows = max((split.num_examples for split in (builder.info.splits or {}).values()), default=0)
+            check_size(name, builder.info.dataset_size or 0, rows)  # before anything downloads, if its card says
+            return datasets.load_dataset(name, subset)
     except PeftlabError:
         raise
     except Exception as error:  # the Hub's clients raise a dozen unrelated types
