@@ -27,7 +27,8 @@ peftlab.load_task("sst2")  # stop now, rather than store figures of synthetic da
 
 for path in headless.find_notebooks(sys.argv[1:]):
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["PEFTLAB_CACHE"] = scratch  # nothing is reused, so the time printed is a first run's
+        # By default nothing is reused, so the time printed is a first run's.
+        os.environ["PEFTLAB_CACHE"] = os.environ.get("PEFTLAB_TEST_CACHE", scratch)
         started = time.perf_counter()
         headless.run_notebook(path, Path(scratch), {"scale": "quick", "out_dir": scratch})
         notebook = nbformat.read(Path(scratch, path.name), as_version=4)

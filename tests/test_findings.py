@@ -1,5 +1,6 @@
 """What the notebooks' prose says of the stored runs. If one of these fails, the runs changed and the prose must too."""
 
+import pandas as pd
 import pytest
 
 from peftlab import results
@@ -102,3 +103,42 @@ def test_compacters_costs():
     assert (cost.loc[["Prompt tuning", "Intrinsic-SAID"]] > cost.loc["Full fine-tuning"]).all(axis=None)
     verdicts = results.claims("compacter").groupby("unit").verdict
     assert set(verdicts.get_group("percent of full fine-tuning's cost")) == {"supported"}
+
+
+@pytest.fixture(scope="module")
+def mixed():
+    return results.stored("adamix-ablations")
+
+
+def test_adamix_against_one_adapter(mixed):
+    short, long = (runs.table().groupby("label").score.mean() for runs in (results.stored("adamix"), mixed))
+    assert round(short["Adapter"] - short["AdaMix"]) == 3 and abs(long["Adapter"] - long["AdaMix"]) < 0.5
+    assert short.idxmax() == long.idxmax() == "AdaMix, one expert"
+    assert short["AdaMix"] - short["AdaMix, no sharing"] > 5 and round(long["AdaMix"] - long["AdaMix, no sharing"]) == 1
+    assert long[["AdaMix, one expert", "AdaMix, experts=2", "AdaMix", "AdaMix, experts=8"]].is_monotonic_decreasing
+    assert (long[long.index.str.contains("bottleneck|sharing down")] - long["AdaMix"]).abs().max() < 1
+    loss = mixed.curves().groupby("label").loss.mean()
+    assert loss["Adapter"] < loss["AdaMix"] < loss["AdaMix, no sharing"]
+    claims = results.claims("adamix")
+    assert set(claims.verdict[:2]) == {"contradicted"} and (claims[claims.claim.str.match("Merging")].effect > 0).all()
+
+
+def test_merging_against_ensembles(mixed):
+    routes = mixed.only("AdaMix").probe("routes")
+    random = routes.query("mode == 'ensemble' and passes == 1 and repeat < 8").groupby("seed").score
+    merged = routes.query("mode == 'merged'").set_index("seed").score
+    assert ((merged > random.median()).sum(), (merged > random.max()).sum()) == (2, 1)
+    means = routes.groupby(["mode", "passes"])[["score", "log_loss", "calibration_error"]].mean()
+    lead = means.loc["ensemble"] - means.loc["merged", 1]
+    assert (lead.score < 0).all() and (lead.log_loss[:7] > 0).all() and abs(lead.log_loss[8]) < 0.001
+    assert lead.calibration_error[8] < 0
+
+
+def test_experts_stand_around_a_valley_and_separate_adapters_around_a_hill(mixed):
+    table = pd.concat([mixed.probe("landscape"), mixed.probe("landscape-apart")])
+    largest = table[["first", "second", "third"]].max(axis=1)
+    corners, middle = (table[at].groupby("label")[["score", "log_loss"]].mean() for at in (largest == 1, largest < 0.4))
+    rise = middle - corners
+    assert rise.log_loss["AdaMix, no consistency"] < rise.log_loss["AdaMix"] < 0 < rise.log_loss["Adapter"]
+    assert abs(middle.log_loss["AdaMix"] - middle.log_loss["AdaMix, no consistency"]) < 0.01
+    assert round(rise.score["Adapter"]) == -6

@@ -18,12 +18,16 @@ MAIN: Arms = {
     "AdaMix": ("adamix", {"probes": ("routes",)}),
     "AdaMix, one expert": ("adamix", {"experts": 1}),  # two passes but no mixture: which of them helps?
 }
+UNDONE: Arms = {
+    "AdaMix, no consistency": ("adamix", {"consistency": 0}),
+    "AdaMix, no sharing": ("adamix", {"share": "none"}),
+}
 ABLATIONS: Arms = {
     "AdaMix": ("adamix", {"probes": ("routes", "routes-course", "landscape")}),
     "AdaMix, no consistency": ("adamix", {"consistency": 0, "probes": ("routes", "landscape")}),
     "Adapter": ("pfeiffer", AS_MERGED | {"probes": ("landscape-apart",)}),
     "AdaMix, one expert": MAIN["AdaMix, one expert"],
-    "AdaMix, no sharing": ("adamix", {"share": "none"}),
+    "AdaMix, no sharing": UNDONE["AdaMix, no sharing"],
     "AdaMix, sharing down": ("adamix", {"share": "down"}),
     **{f"AdaMix, experts={M}": ("adamix", {"experts": M}) for M in (2, 8)},
 }
@@ -62,7 +66,8 @@ def _glue(scale: Scale, backbone: str, arms: Arms, task: str) -> list[Job]:
 def jobs(scale: Scale) -> list[Job]:
     backbones = list(PUBLISHED_ON) if scale.name == "paper" else [scale.backbone]
     tasks = GLUE.get(scale.name, ("sst2",))
-    return [job for backbone in backbones for task in tasks for job in _glue(scale, backbone, MAIN, task)]
+    arms = MAIN if scale.name in GLUE else MAIN | UNDONE
+    return [job for backbone in backbones for task in tasks for job in _glue(scale, backbone, arms, task)]
 
 
 def ablations(scale: Scale) -> list[Job]:
@@ -102,6 +107,7 @@ def generation(scale: Scale) -> list[Job]:
                 steps, inputs = {"smoke": (4, 4), "quick": (40, 24)}.get(scale.name, (125, 100))
                 settings |= {"backbone": SMALL_GPT2, "lr": 3e-3, "max_steps": steps, "train_limit": 4000, "beams": 2}
                 settings |= {"test_size": inputs, "validation_size": 1}
+                settings |= {"consistency": 1} if method != "lora" else {}  # at this rate, 100 swamps the task
             seeds = 1 if scale.name == "paper" else scale.seeds
             grid += [Job(method, scale.task(task), label=label, seed=seed, **settings) for seed in range(seeds)]
     return grid

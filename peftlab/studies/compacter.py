@@ -16,8 +16,9 @@ MAIN: Arms = {
     "Compacter": ("compacter", {}),
     "Compacter++": ("compacter++", {}),
 }
+HEAD: Arms = {"Head only": ("head", {})}
 RIVALS: Arms = {
-    "Head only": ("head", {}),
+    **HEAD,
     "BitFit": ("bitfit", {}),
     "Pfeiffer adapter": ("pfeiffer", DENSE | {"sites": "attention"}),
     "AdapterDrop": ("adapterdrop", {}),
@@ -36,7 +37,7 @@ OUTPUT_LAYER: Arms = {"Compacter++, output layer": ("compacter++", {"train_outpu
 
 LARGE = ("sst2", "qqp", "mnli", "qnli", "record")
 GLUE = {"reference": ("sst2", "stsb", "qqp"), "paper": (*LARGE[:4], "cola", "mrpc", "stsb", "rte")}
-SUPERGLUE = {"reference": ("cb", "wic"), "paper": ("boolq", "cb", "copa", "wic", "multirc", "record")}
+SUPERGLUE = {"reference": ("cb", "copa"), "paper": ("boolq", "cb", "copa", "wic", "multirc", "record")}
 CHEAPEST = "stsb"  # for the reference's sweeps
 SIZES = {"reference": (100, 500), "paper": (100, 500, 1000, 2000, 4000)}
 # The paper's n = 12 does not divide t5-small's width of 512.
@@ -74,7 +75,7 @@ def _settings(scale: Scale, method: str, task: str, options: dict[str, Any]) -> 
         return {"backbone": backbone, **scale.sizes, **_as_published(method, task, options)}
     if scale.name == "reference":
         sizes = SHORT | (PAIRS if task != "sst2" else {})
-        sizes |= {"max_steps": 50} if task == "cb" else {}  # two passes over its 200 long rows
+        sizes |= {"max_steps": 50} if task in SUPERGLUE["reference"] else {}  # they have a few hundred rows
         rate = {"lr": RATES[RELATIVES.get(method, method)]}
         return {"backbone": backbone, **sizes, **rate, **SMALLER_MODEL.get(method, {})}
     return scale.settings(method, backbone)
@@ -117,13 +118,14 @@ def jobs(scale: Scale) -> list[Job]:
     seeds = 1 if paper else scale.seeds  # the paper has one run a cell
     first, *others = GLUE[scale.name]
     quicker = {label: arm for label, arm in RIVALS.items() if paper or arm[0] != "said"}
-    grid = _jobs(scale, MAIN | RIVALS, first, seeds) + _untuned(scale, first)
+    steady = {label: arm for label, arm in RIVALS.items() if arm[0] not in ("prompt", "said")}  # those barely start
+    grid = _jobs(scale, MAIN | steady, first, seeds) + _jobs(scale, RIVALS, first, 1) + _untuned(scale, first)
     for task in GLUE["paper"] if paper else [first]:
         grid += _jobs(scale, ABLATIONS, task, seeds)
     for task in GLUE["paper"] if paper else [CHEAPEST]:
         grid += _jobs(scale, OUTPUT_LAYER | _sweeps(scale), task, seeds)
     for task in others:
-        grid += _jobs(scale, MAIN | quicker, task, seeds) + _untuned(scale, task)
+        grid += _jobs(scale, MAIN | HEAD, task, seeds) + _jobs(scale, quicker, task, 1) + _untuned(scale, task)
     for task in available(SUPERGLUE[scale.name]):
         grid += _jobs(scale, MAIN | quicker if paper else MAIN, task, seeds) + _untuned(scale, task)
     return grid
