@@ -18,7 +18,7 @@ from peftlab.results.record import Record
 from peftlab.results.runs import Results
 from peftlab.studies.cached import saved_in, train_or_reuse
 from peftlab.studies.estimate import affordable_steps
-from peftlab.studies.scales import rates_for
+from peftlab.studies.scales import rates_for, with_rates_times
 from peftlab.tasks.load import READING, load_task
 from peftlab.tasks.task import Sizes, Task
 from peftlab.training.codecs.base import TruncationNotice
@@ -125,8 +125,7 @@ class Contest:
         settings: dict[str, Any] = (
             {"lr": METHODS[name].lr} | rates_for(name, self.settings["backbone"]) | self.settings | options
         )
-        settings |= {rate: settings[rate] * factor for rate in ("lr", "head_lr") if settings.get(rate)}
-        return make_plan(method, self.task, seed=self.rules.first_seed, **settings)
+        return make_plan(method, self.task, seed=self.rules.first_seed, **with_rates_times(factor, settings))
 
     def _of(self, label: str | None) -> list[tuple[Plan, Record]]:
         label = label or self.recommended or standings(self.results)["label"][0]

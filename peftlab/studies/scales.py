@@ -40,6 +40,10 @@ def rates_for(method: str, backbone: str) -> dict[str, float]:
     return ({"lr": own[method]} if method in own else {}) | ({"head_lr": MINILM_HEAD_LR} if backbone == MINILM else {})
 
 
+def with_rates_times(factor: float, settings: dict[str, Any]) -> dict[str, Any]:
+    return settings | {rate: settings[rate] * factor for rate in ("lr", "head_lr") if settings.get(rate)}
+
+
 @dataclass(frozen=True)
 class Scale:
     name: str

@@ -20,7 +20,7 @@ from peftlab.plots.theme import describe, png, stamp
 from peftlab.results.runs import Results
 from peftlab.studies.cached import train_or_reuse
 from peftlab.studies.contest import Contest, compare
-from peftlab.studies.scales import SMOKE_CONTEST, STAND_INS, scale_named
+from peftlab.studies.scales import SMOKE_CONTEST, STAND_INS, scale_named, with_rates_times
 from peftlab.tasks.load import load_task
 from peftlab.training.device import choose_device
 from peftlab.training.plan import make_plan
@@ -83,8 +83,7 @@ class Lab:
         name, _ = resolve(method, {})
         settings = self._scale.settings(name, self.backbone) | self._overrides | settings
         settings.setdefault("lr", METHODS[name].lr)
-        settings |= {rate: settings[rate] * self.lr_factor for rate in ("lr", "head_lr") if settings.get(rate)}
-        plan = make_plan(method, self.task(task), **settings)
+        plan = make_plan(method, self.task(task), **with_rates_times(self.lr_factor, settings))
         if self.scale == "paper":
             self.say(f"Training {plan.method} on {len(plan.task.train):,} rows for {plan.recipe.epochs} epochs.")
         with self._notices(plan.task.name):

@@ -43,6 +43,7 @@ def jupyterlab(folder):
     }
     flags = ["--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}", "--log-level=CRITICAL"]
     flags += ["--ServerApp.port_retries=0", "--LabApp.expose_app_in_browser=True"]
+    flags += ["--LabApp.extension_manager=readonly", "--LabApp.log_level=ERROR"]
     server = subprocess.Popen([sys.executable, "-m", "jupyterlab", *flags], cwd=folder, env=os.environ | env)
     try:
         while server.poll() is None:
@@ -103,12 +104,14 @@ def drive(page, address, path, folder):
     for button in page.locator(".widget-upload").all():
         upload(page, button, folder)
 
-    height = page.locator(".jp-Notebook .jp-WindowedPanel-outer").evaluate("node => node.scrollHeight")
+    panel = page.locator(".jp-Notebook .jp-WindowedPanel-outer")
+    height = panel.evaluate("node => node.scrollHeight")
     page.set_viewport_size({"width": 1300, "height": min(height + 200, 16_000)})
     for theme in ("Dark", "Light"):
         command(page, "apputils:change-theme", theme=f"JupyterLab {theme}")
         page.wait_for_selector(f"body[data-jp-theme-name='JupyterLab {theme}']", state="attached")
         page.wait_for_selector("#jupyterlab-splash", state="detached")
+        panel.evaluate("node => node.scrollTo(0, 0)")
         page.screenshot(path=SHOTS / f"{path.stem}-{theme.lower()}.png")
     print(f"{path.stem}: {widgets.count()} widgets answer", flush=True)
     command(page, "kernelmenu:shutdown")
