@@ -52,9 +52,9 @@ installed: setup
 browser: setup
 	$(BIN)/python tests/browser/drive.py $(NOTEBOOKS)
 
-# Colab's versions go in front of the environment's own.
+# Colab's versions go in front of the environment's own, whose Hub client has a plugin that the older one lacks.
 colab: $(COLAB)
-	PYTHONPATH=$(COLAB) $(MAKE) test
+	PYTHONPATH=$(COLAB) PYTEST_ADDOPTS="-p no:huggingface_hub" $(MAKE) test
 
 $(COLAB): requirements/colab.txt $(READY)
 	rm -rf $@

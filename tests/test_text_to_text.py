@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import transformers
 from tiny import QUICK
 
 import peftlab
@@ -34,6 +35,13 @@ def test_what_t5_reads_and_writes(backbones, task, form, label, source, target):
     (example,) = codec.encode(pd.DataFrame([dict(zip(TASKS[task].text_columns, "abc", strict=False), label=label)]))
     decoded = codec.tokenizer.batch_decode([example["input_ids"], example["labels"]], skip_special_tokens=True)
     assert decoded == [source, target]
+
+
+def test_untuned_t5s_own_answers_to_copa_count():
+    codec = choose_codec(TASKS["copa"], "google-t5/t5-small", Recipe(text_format="t5"))
+    rows = pd.DataFrame([{"premise": "The floor was wet.", "choice1": "He fell.", "choice2": "He sang."}])
+    model = transformers.AutoModelForSeq2SeqLM.from_pretrained("google-t5/t5-small")
+    assert codec.predict(model, codec.encode(rows)) in ([0], [1])
 
 
 def test_a_head_reads_all_three_texts_and_has_no_text_format(backbones):

@@ -115,7 +115,7 @@ class Lab:
             stamp(figure, self.caption(source))
         picture = png(figure)
         write_atomically(self.folder / f"{name}.png", picture)
-        display(Image(picture, alt=describe(figure)))
+        display(Image(picture, metadata={"alt": describe(figure)}))  # Colab's IPython has no argument alt
 
     @staticmethod
     def caption(source: Any) -> str:

@@ -45,7 +45,7 @@ def spelled(cell: Any) -> str:
 def read_labels(cells: pd.Series, hints: Hints, names: list[str] | None, semicolons: bool) -> tuple[pd.Series, tuple]:
     """Each row's class number or value, NaN where it has none; and the classes' names, which a number has not."""
     written = cells.map(as_text)
-    texts = written.map({text: spelled(text) for text in written.unique()})
+    texts = written.map({text: spelled(text) for text in set(written)})  # pandas 2's unique stops at a NUL
     if names:  # a data set's class numbers, where -1 means that the label is secret
         known = {str(n): n for n in range(len(names))} | {name: n for n, name in enumerate(names)}
         return texts.map(known), tuple(names)

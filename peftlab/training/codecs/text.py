@@ -71,6 +71,8 @@ class TextToTextCodec(Codec):
                 return self.info.from_model(float(text)) if math.isfinite(float(text)) else INVALID
             except ValueError:
                 return INVALID
+        if self.recipe.text_format == "t5" and text in self.info.labels:  # untuned, it answers COPA with "choice1"
+            return self.info.labels.index(text)
         return self.class_texts.index(text) if text in self.class_texts else INVALID
 
     def logits(self, model: Any, examples: list[Example]) -> Tensor:
