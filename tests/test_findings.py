@@ -142,3 +142,18 @@ def test_experts_stand_around_a_valley_and_separate_adapters_around_a_hill(mixed
     assert rise.log_loss["AdaMix, no consistency"] < rise.log_loss["AdaMix"] < 0 < rise.log_loss["Adapter"]
     assert abs(middle.log_loss["AdaMix"] - middle.log_loss["AdaMix, no consistency"]) < 0.01
     assert round(rise.score["Adapter"]) == -6
+
+
+def test_compacter_on_the_other_tasks():
+    table = results.stored("compacter").table()
+    means = table.pivot_table("score", "label", "task")
+    main = means[~means.index.str.contains(r"\+\+,|Norms|SAID")]
+    assert (main.stsb - main.stsb["Untuned"]).abs().max() < 2.1 and main.qqp["Prompt tuning"] == 0
+    assert (main.qqp["Untuned"] - main.qqp[["Compacter", "Full fine-tuning"]]).between(8, 11).all()
+    average, small = main[["sst2", "stsb", "qqp"]].mean(axis=1), ["Compacter", "Compacter++"]
+    assert average.idxmax() == "Head only" and (average["Full fine-tuning"] - average[small]).between(0, 2).all()
+    assert round(average[["PHM adapter", "Houlsby adapter"]].mean() - average[small].mean()) == 3
+    assert (means.cb["Full fine-tuning"] - means.cb[small]).between(100 * 2.5 / 56, 100 * 4.5 / 56).all()
+    assert means.copa.drop("Untuned").max() < table.query("task == 'copa'").constant_score.iloc[0] == pytest.approx(55)
+    lost = means.stsb["Compacter++"] - means.stsb
+    assert lost[lost.index.str.contains("=")].between(0, 2).all() and lost["Compacter++, output layer"] > 0

@@ -191,12 +191,10 @@ def test_the_shipped_runs_are_what_todays_grids_ask_for():
     for name in store.studies():
         nodes = [node for node in resolve_jobs(grid(*name.rsplit("-", 1))).values() if node.labels]
         # Not on every task: a folder may hold other rows of the larger ones than these runs saw.
-        whole = ("sst2", "cola", "rte", "toy-similarity")
+        whole = ("sst2", "cola", "stsb", "rte", "cb", "copa", "toy-similarity")
         planned = {n.plan.id for n in nodes if n.plan.task.name in whole and not (n.needs or n.plan.together)}
         found = set(store.results(name).table().id)
-        if name == "compacter-reference":  # shipped in part: docs/results.md says which
-            assert found <= {node.plan.id for node in nodes}
-        elif name == "compacter-costs-reference":  # on MNLI alone
+        if name == "compacter-costs-reference":  # on MNLI alone
             assert len(found) == len(nodes)
         else:
             assert planned and planned <= found, name

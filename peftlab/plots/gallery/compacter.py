@@ -43,6 +43,8 @@ def _figure_1(shelf: Shelf, with_said: bool) -> Drawn:
     if not with_said and runs.table()["task"].nunique() == shelf.all_of(*labels, task=GLUE).table()["task"].nunique():
         raise MissingRuns("Every stored task has Intrinsic-SAID, so compacter-score-against-parameters shows them all.")
     table = _table(runs)
+    if table["task"].nunique() > 1:  # tasks differ in their seeds, and each must count once
+        table = table.groupby(["label", "method", "percent", "task"], as_index=False)["score"].mean().assign(seed=0)
     with suppress(MissingRuns):
         memory = shelf.study("costs").probe("cost").groupby("method")["memory_mb"].mean()
         table["memory_mb"] = table["method"].map(memory)
@@ -67,7 +69,7 @@ def _benchmark(shelf: Shelf, number: str, name: str, tasks: tuple[str, ...]) -> 
         if pd.isna(average):
             average = _papers(FULL, "average", number) + _papers(label, "average_minus_full", number)
         more[label] = {
-            "average": beside(f"{rows['score'].mean():.1f}" * whole, average, "{:.1f}"),
+            "average": beside(f"{rows.groupby('task')['score'].mean().mean():.1f}" * whole, average, "{:.1f}"),
             "percent\ntrained": beside(f"{rows['percent'].mean():.3g}", _papers(label, "params_pct", number), "{:g}"),
             "percent\ninvalid": f"{rows['invalid_percent'].mean():.1f}",
         }
