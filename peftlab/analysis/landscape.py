@@ -70,7 +70,8 @@ class _Runs:
     def at(self, weights: list[float]) -> Iterator[None]:
         with torch.no_grad():
             for name, p in own_tensors(self.run.model).items():
-                p.copy_(sum(w * corner[name].to(p) for w, corner in zip(weights, self.tensors, strict=True)))
+                shares = [w * corner[name].to(p) for w, corner in zip(weights, self.tensors, strict=True)]
+                p.copy_(torch.stack(shares).sum(dim=0))
         yield
 
 

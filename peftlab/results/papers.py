@@ -62,7 +62,7 @@ def with_published(runs: pd.DataFrame, paper: str) -> pd.DataFrame:
 
     def value(label: str, task: str, metric: str, rows: int) -> float:
         known = COUNTERPARTS.get(paper, {})
-        method, setting = known.get(label) or known.get(label.removesuffix(" (RoBERTa)"), (None, None))
+        method, setting = known.get(label) or known.get(label.removesuffix(" (RoBERTa)")) or ("", None)
         if paper == "unipelt":
             setting = f"K={rows if rows <= 1000 else 'all'}"
         for cell in by_name.get((method, task, metric), []):

@@ -148,7 +148,8 @@ def _figure_7(shelf: Shelf) -> Drawn:
 
 
 def _generation(shelf: Shelf) -> Drawn:
-    runs, cells = shelf.study("generation"), {}
+    runs = shelf.study("generation")
+    cells: dict[str, dict[str, str]] = {}
     theirs = under_our_task_names("adamix").groupby(["method", "task", "metric"])["value"].mean()
     rows = [(x, r.settings["task"], metric, value) for x, r in runs.records for metric, value in r.metrics.items()]
     table = pd.DataFrame(rows, columns=["label", "task", "metric", "value"])
