@@ -157,3 +157,9 @@ def test_compacter_on_the_other_tasks():
     assert means.copa.drop("Untuned").max() < table.query("task == 'copa'").constant_score.iloc[0] == pytest.approx(55)
     lost = means.stsb["Compacter++"] - means.stsb
     assert lost[lost.index.str.contains("=")].between(0, 2).all() and lost["Compacter++, output layer"] > 0
+
+
+def test_compacter_as_the_data_shrinks():
+    means = results.stored("compacter-shrinking").table().pivot_table("score", "train_size", "label")
+    lead = means["Compacter++"] - means["Full fine-tuning"]
+    assert 0 < lead[100] < 0.5 and (lead[[500, 2000]] < 0).all() and (means.loc[2000] - means.loc[100]).max() < 4
