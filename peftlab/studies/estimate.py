@@ -1,5 +1,6 @@
 """How long a study will take on this machine, from timing a few real steps of each method."""
 
+import gc
 import math
 import time
 import warnings
@@ -89,6 +90,7 @@ def _tokens_per_row(plan: Plan) -> dict[str, float]:
 
 def _seconds_per_token(plan: Plan, device: str) -> tuple[float, float]:
     """In training and in evaluation."""
+    gc.collect()  # hooks tie the last model into reference cycles
     codec, hardware = (
         plan.codec(),
         choose_hardware(device, plan.precision, family_of(load_config(plan.backbone))),
