@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from peftlab.studies.job import Job
+from peftlab.studies.job import Arms, Job
 from peftlab.studies.scales import BERT, MINILM, Scale
-
-Arms = dict[str, tuple[str, dict[str, Any]]]  # a label, and its method with options
 
 ROBERTA, ROBERTA_LARGE = "FacebookAI/roberta-base", "FacebookAI/roberta-large"
 SMALL_GPT2, GPT2_MEDIUM = "distilbert/distilgpt2", "openai-community/gpt2-medium"

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from peftlab.studies.job import Job, available
+from peftlab.studies.job import Arms, Job, available
 from peftlab.studies.scales import Scale
-
-Arms = dict[str, tuple[str, dict[str, Any]]]  # a label, and its method with options
 
 DENSE = {"bottleneck": 24, "position": "before_dropout", "activation": "gelu_tanh", "train_norms": True,
          "init_std": 0.01}  # fmt: skip

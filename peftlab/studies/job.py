@@ -14,6 +14,8 @@ from peftlab.tasks.load import TASKS, load_task
 from peftlab.tasks.task import Sizes, Task
 from peftlab.training.plan import Plan, make_plan
 
+Arms = dict[str, tuple[str, dict[str, Any]]]  # a label, and its method with options
+
 
 class Job:
     """The arguments of `peftlab.train`, a `label` for tables, and `probes` to record after training.

@@ -85,6 +85,7 @@ def _figure_4(shelf: Shelf) -> Drawn:
 
 
 def _first_task(shelf: Shelf, *labels: str) -> Results:
+    """The ablations' runs with those of these labels that are stored; with none named, all of them."""
     runs = shelf.study("ablations")
     return runs.only(*(label for label in labels if label in runs.labels), task=runs.table()["task"][0])
 
@@ -108,17 +109,14 @@ def _landscape(shelf: Shelf) -> Drawn:
 def _ablations(shelf: Shelf) -> Drawn:
     runs = shelf.study("ablations")
     runs = runs.only(*(label for label in ABLATIONS if label in runs.labels))
-    cells, table = (
-        under_our_task_names("adamix").set_index(["table", "method", "task"])["value"].sort_index(),
-        runs.table(),
-    )
+    cells = under_our_task_names("adamix").set_index(["table", "method", "task"])["value"].sort_index()
 
     def theirs(label: str, task: str) -> str:
         found = cells.get((*ABLATIONS[label], task))
         return "" if found is None else f"{found.mean():.1f}"
 
     more = {f"published\n{task}": {x: theirs(x, task) for x in runs.labels} for task in ("sst2", "mnli", "rte")}
-    figure = score_table(table, title="Tables 8 and 11: each choice undone", more=pd.DataFrame(more))
+    figure = score_table(runs.table(), title="Tables 8 and 11: each choice undone", more=pd.DataFrame(more))
     return figure, f"{_source(runs)}. Published: RoBERTa-large, on all rows"
 
 
@@ -128,7 +126,7 @@ def _ablation_scores(shelf: Shelf) -> Drawn:
 
 
 def _sweeps(shelf: Shelf) -> Drawn:
-    runs = _first_task(shelf, *shelf.study("ablations").labels)
+    runs = _first_task(shelf)
     table = runs.table()
     swept = {"experts": "experts=|one expert", "bottleneck": "bottleneck="}
     lines = [
