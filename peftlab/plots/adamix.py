@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from peftlab.plots.lines import draw_band
 from peftlab.plots.theme import GREY, INK, LINES, canvas, colour, marker, metric_title, themed
+from peftlab.results.statistics import each_pass_once
 
 PURPLE, ORANGE = "#332288", "#D55E00"
 TRIANGLE = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
@@ -49,6 +50,7 @@ def ways(table: pd.DataFrame) -> pd.DataFrame:
     """The rows of `compare_routes` that the paper's Table 7 compares, named in a column `way`."""
     names = {("merged", 1): "merged", ("fixed", 1): "one fixed expert", ("ensemble", 1): "one random route",
              ("ensemble", 4): "an ensemble of 4"}  # fmt: skip
+    table = each_pass_once(table)
     parts = [
         table[(table["mode"] == mode) & (table["passes"] == T)].assign(way=way) for (mode, T), way in names.items()
     ]
@@ -84,8 +86,7 @@ def violins(table: pd.DataFrame) -> Figure:
         "Random routes, and their merger", max(7.5, 1.6 + 2.4 * across), 0.9 + 2.8 * down, down, across
     )
     for ax, (task, rows) in zip(axes, tasks, strict=False):
-        distinct = rows[rows["repeat"] < rows["passes"].max()]  # later repeats start from the same passes again
-        for seed, random in distinct.query("mode == 'ensemble' and passes == 1").groupby("seed")["score"]:
+        for seed, random in each_pass_once(rows).query("mode == 'ensemble' and passes == 1").groupby("seed")["score"]:
             if random.nunique() > 1:
                 (body,) = ax.violinplot(random, [seed], showextrema=False)["bodies"]
                 body.set(color=ORANGE, alpha=0.2)

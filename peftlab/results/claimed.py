@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from peftlab.results.runs import Results
+from peftlab.results.statistics import each_pass_once
 
 PARITY = 1.0  # "as good as" means at most this many points worse; fixed before any run
 FEW_ROWS, ALL_ROWS = range(1001), range(1001, 10**9)
@@ -84,7 +85,7 @@ def _extra_attention(favoured: Callable[[pd.DataFrame], pd.Series]) -> Callable[
 
 def _merging_gains(mode: str, passes: int) -> Callable[[Results], pd.Series]:
     def by_seed(runs: Results) -> pd.Series:
-        scores = runs.probe("routes").pivot_table("score", "seed", ["mode", "passes"])
+        scores = each_pass_once(runs.probe("routes")).pivot_table("score", "seed", ["mode", "passes"])
         return scores["merged", 1] - scores[mode, passes]
 
     return by_seed
@@ -190,18 +191,18 @@ CLAIMS: dict[str, list[Claim | Measure]] = {
     "adamix": [
         Claim("AdaMix beats one adapter of its size", 1.5, "AdaMix", "Adapter"),
         Claim("AdaMix beats full fine-tuning", 1.8, "AdaMix", FULL),
+        Claim("Control: four experts beat one with the same loss", None, "AdaMix", "AdaMix, one expert"),
         *(
             Claim(text, value, "AdaMix", f"AdaMix, {change}", margin, study="-ablations")
             for text, value, change, margin in [
                 ("The consistency loss helps (published on RTE)", 4.4, "no consistency", None),
                 ("Sharing the up-projection helps (published on RTE)", 5.1, "no sharing", None),
                 ("Four experts are as good as eight", None, "experts=8", PARITY),
-                ("Control: four experts beat one with the same loss", None, "one expert", None),
             ]
         ),
         Claim("RoBERTa-large: AdaMix beats full fine-tuning", 1.0, "AdaMix (RoBERTa)", f"{FULL} (RoBERTa)"),
         *(
-            Measure(f"Merging beats {way}", None, POINTS, ["AdaMix"], _merging_gains(mode, T), study="-ablations")
+            Measure(f"Merging beats {way}", None, POINTS, ["AdaMix"], _merging_gains(mode, T))
             for way, mode, T in [
                 ("random routing", "ensemble", 1),
                 ("a fixed expert", "fixed", 1),

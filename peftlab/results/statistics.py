@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from peftlab.errors import PeftlabError
@@ -105,3 +106,8 @@ FROM_COUNTS: dict[str, Callable[[np.ndarray], float]] = {
     "f1": lambda C: 2 * C[1, 1] / (C[1].sum() + C[:, 1].sum() or np.inf),
     "matthews": _matthews,
 }
+
+
+def each_pass_once(routes: pd.DataFrame) -> pd.DataFrame:
+    """A `compare_routes` table without the repeats that start from a pass again, which would count it twice."""
+    return routes[(routes["mode"] != "ensemble") | (routes["repeat"] < routes["passes"].max())]

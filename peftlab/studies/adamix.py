@@ -29,9 +29,11 @@ ABLATIONS: Arms = {
     "AdaMix, sharing down": ("adamix", {"share": "down"}),
     **{f"AdaMix, experts={M}": ("adamix", {"experts": M}) for M in (2, 8)},
 }
-GLUE = {"reference": ("sst2", "cola", "qqp"), "paper": ("mnli", "qnli", "sst2", "qqp", "mrpc", "cola", "rte", "stsb")}
+GLUE = {"reference": ("sst2", "cola", "stsb"), "paper": ("mnli", "qnli", "sst2", "qqp", "mrpc", "cola", "rte", "stsb")}
 
-REFERENCE = {"train_size": 1000, "epochs": 3, "evaluations": 1, "validation_size": 200, "test_size": 500}
+# The last step is scored. Batches are small because a mixture needs steps: in 126 it learned nothing of CoLA.
+REFERENCE = {"train_size": 1000, "batch_size": 8, "evaluations": 1, "validation_size": 32, "test_size": 500}
+EPOCHS = {"sst2": 2, "cola": 3, "stsb": 1}
 ON_MINILM = {"train_size": 1000, "epochs": 4, "evaluations": 4, "validation_size": 200, "test_size": 872}
 # Those that validated best for BERT-base in the trials of UniPELT. AdaMix takes the adapter's.
 RATES = {"head": 1e-2, "full": 2e-5, "pfeiffer": 1e-3, "adamix": 1e-3}
@@ -48,14 +50,16 @@ def _glue(scale: Scale, backbone: str, arms: Arms, task: str) -> list[Job]:
     for label, (method, options) in arms.items():
         settings, adapter = scale.settings(method, backbone), method in ("adamix", "pfeiffer")
         if scale.name == "reference":
-            settings |= ON_MINILM if backbone == MINILM else REFERENCE | {"lr": RATES[method]}
+            settings |= ON_MINILM if backbone == MINILM else REFERENCE | {"lr": RATES[method], "epochs": EPOCHS[task]}
         if scale.name == "paper" and adapter:
             settings |= PUBLISHED | PUBLISHED_ON[backbone]
         if scale.name in GLUE and method == "pfeiffer":
             settings |= AS_MERGED
         settings |= options
-        if task == "stsb":  # one number is no distribution: it has no routes to compare
+        if task == "stsb":  # one number is no distribution: it has no routes to compare, and no consistency loss
             settings.pop("probes", None)
+            if settings.get("experts") == 1:
+                continue
         label += " (RoBERTa)" * (backbone == ROBERTA_LARGE and arms is MAIN)
         grid += [Job(method, scale.task(task), label=label, seed=seed, **settings) for seed in range(scale.seeds)]
     return grid
@@ -102,7 +106,7 @@ def generation(scale: Scale) -> list[Job]:
                 settings |= {"label_smoothing": 0.0, "weight_decay": 0.0} if task == "dart" else {}
                 settings |= {"dropout": 0.0} if task == "dart" and "lora" in method else {}
             else:
-                steps, inputs = {"smoke": (4, 4), "quick": (40, 24)}.get(scale.name, (125, 100))
+                steps, inputs = {"smoke": (4, 4), "quick": (40, 24)}.get(scale.name, (60, 100))
                 settings |= {"backbone": SMALL_GPT2, "lr": 3e-3, "max_steps": steps, "train_limit": 4000, "beams": 2}
                 settings |= {"test_size": inputs, "validation_size": 1}
                 settings |= {"consistency": 1} if method != "lora" else {}  # at this rate, 100 swamps the task
@@ -114,8 +118,8 @@ def generation(scale: Scale) -> list[Job]:
 FEW_SHOT: Arms = {
     "Untuned": ("bitfit", {"lr": 0.0, "max_steps": 1}),  # one step at a rate of zero changes nothing
     "Full fine-tuning": ("full", {"lr": 1e-5}),
-    "Adapter": ("pfeiffer", AS_MERGED | {"lr": 1e-3}),
-    "AdaMix": ("adamix", {"lr": 1e-3}),
+    "Adapter": ("pfeiffer", AS_MERGED | {"lr": 4e-4}),
+    "AdaMix": ("adamix", {"lr": 4e-4}),
 }
 
 
@@ -124,8 +128,8 @@ def few_shot(scale: Scale) -> list[Job]:
     paper = scale.name == "paper"
     tasks = {"paper": ("mnli", "rte", "qqp", "sst2"), "reference": ("sst2", "mnli")}.get(scale.name, ("sst2",))
     sizes: dict[str, Any] = {"train_size": 30, "validation_size": 1, "evaluations": 1, "batch_size": 4}
-    sizes |= {"backbone": ROBERTA_LARGE if paper else ROBERTA, "test_size": None if paper else 300}
-    sizes |= {"epochs": 1, "test_size": 16} if scale.name == "smoke" else {"epochs": 50 if paper else 8}
+    sizes |= {"backbone": ROBERTA_LARGE if paper else ROBERTA, "test_size": None if paper else 200}
+    sizes |= {"epochs": 1, "test_size": 16} if scale.name == "smoke" else {"epochs": 50 if paper else 6}
     splits = 5 if scale.name in GLUE else scale.seeds
     return [
         Job(method, scale.task(task), label=label, seed=seed, template=task, **sizes | options)

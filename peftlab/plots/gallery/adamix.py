@@ -26,7 +26,8 @@ ABLATIONS = {
 
 
 def _steps(runs: Results) -> str:
-    return f"{max(len(r.curve['loss']) for _, r in runs.records):,} steps"
+    steps = [len(r.curve["loss"]) for label, r in runs.records if label != "Untuned"]
+    return " to ".join(f"{n:,}" for n in sorted({min(steps), max(steps)})) + " steps"
 
 
 def _about(runs: Results) -> str:
@@ -35,7 +36,7 @@ def _about(runs: Results) -> str:
 
 def _source(runs: Results) -> str:
     """With the length of training, on which AdaMix depends more than the other methods."""
-    return f"{runs.caption} · {'up to ' * (runs.table()['train_size'].nunique() > 1)}{_steps(runs)}"
+    return f"{runs.caption} · {_steps(runs)}"
 
 
 def _routes(shelf: Shelf, task: str) -> Drawn:
@@ -47,7 +48,7 @@ def _routes(shelf: Shelf, task: str) -> Drawn:
 
 
 def _figure_1(shelf: Shelf) -> Drawn:
-    runs = shelf.all_of(*MAIN)
+    runs = shelf.all_of(*MAIN[:-1])  # the control has no STS-B
     return score_against_parameters(runs.table()), _source(runs)
 
 
@@ -59,10 +60,16 @@ def _glue(shelf: Shelf, number: int, suffix: str, backbone: str) -> Drawn:
 
 def _all_routes(shelf: Shelf) -> tuple[pd.DataFrame, str]:
     """From the main study and from the ablations, with each task named by how long it trained."""
-    both = [shelf.any_of("AdaMix"), shelf.study("ablations").only("AdaMix")]
-    tables = [runs.probe("routes").merge(runs.table()[["task", "metric"]].drop_duplicates()) for runs in both]
-    named = [table.assign(task=table["task"] + f"\n{_about(runs)}") for table, runs in zip(tables, both, strict=True)]
-    return pd.concat(named).drop_duplicates(), " | ".join(dict.fromkeys(runs.caption for runs in both))
+    tables, captions = [], []
+    for runs in (shelf.runs, shelf.study("ablations")):
+        tasks = dict.fromkeys(r.settings["task"] for _, r in runs.records if "routes" in r.probes)
+        for one in (runs.only("AdaMix", task=task) for task in tasks):
+            table = one.probe("routes")
+            tables.append(table.assign(task=table["task"] + f"\n{_about(one)}", metric=one.table()["metric"][0]))
+        captions += [runs.only("AdaMix", task=set(tasks)).caption] if tasks else []
+    if not tables:
+        raise MissingRuns("No routes were compared in these runs.")
+    return pd.concat(tables).drop_duplicates(), " | ".join(dict.fromkeys(captions))
 
 
 def _table_7(shelf: Shelf) -> Drawn:
