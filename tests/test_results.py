@@ -174,7 +174,18 @@ def test_every_shipped_record_opens_and_the_store_is_small():
     assert len(store.results()) == len(list(store.folder.glob("runs/*"))) > 0
     for name in store.studies():
         assert set(store.results(name).table().data_source) == {"synthetic" if "planted" in name else "folder"}
+    written = [value for _, r in store.results().records for value in r.labels + r.predictions]
+    assert not any(isinstance(value, str) for value in written), "corpus text, or text that quotes it"
     assert sum(path.stat().st_size for path in store.folder.rglob("*")) < 20e6
+
+
+def test_a_random_pass_counts_once_in_the_four_ways_to_predict():
+    from peftlab.plots.adamix import ways
+
+    drawn = [("ensemble", T, repeat, [10, 40][repeat % 2] if T == 1 else 30) for repeat in range(3) for T in (1, 2)]
+    fixed = [("fixed", 1, expert, expert) for expert in range(5)]
+    means = ways(pd.DataFrame(drawn + fixed, columns=["mode", "passes", "repeat", "score"])).groupby("way").score.mean()
+    assert means.to_dict() == {"one fixed expert": 2, "one random route": 25}
 
 
 def test_the_defaults_learn_from_100_sentences():
@@ -191,7 +202,7 @@ def test_the_shipped_runs_are_what_todays_grids_ask_for():
     for name in store.studies():
         nodes = [node for node in resolve_jobs(grid(*name.rsplit("-", 1))).values() if node.labels]
         # Not on every task: a folder may hold other rows of the larger ones than these runs saw.
-        whole = ("sst2", "cola", "stsb", "rte", "cb", "copa", "toy-similarity")
+        whole = ("sst2", "cola", "stsb", "rte", "cb", "copa", "e2e", "toy-similarity")
         planned = {n.plan.id for n in nodes if n.plan.task.name in whole and not (n.needs or n.plan.together)}
         found = set(store.results(name).table().id)
         if name == "compacter-costs-reference":  # on MNLI alone

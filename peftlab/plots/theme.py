@@ -86,7 +86,7 @@ def canvas(
 
 def stamp(figure: Figure, source: str) -> Figure:
     """Write where a figure's numbers come from beneath it."""
-    lines = textwrap.fill(source, int(figure.get_figwidth() * 15))
+    lines = "\n".join(textwrap.fill(line, int(figure.get_figwidth() * 15)) for line in source.split("\n"))
     figure.supxlabel(lines, x=0.01, ha="left", fontsize=8, color="#555555", parse_math=False)
     return figure
 

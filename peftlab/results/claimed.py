@@ -210,6 +210,7 @@ CLAIMS: dict[str, list[Claim | Measure]] = {
             ]
         ),
         Claim("Few-shot: AdaMix beats full fine-tuning", None, "AdaMix", FULL, study="-few-shot"),
+        Claim("Few-shot: AdaMix beats one adapter", None, "AdaMix", "Adapter", study="-few-shot"),
         Measure(
             "E2E: a mixture of LoRAs beats one",
             1.2,

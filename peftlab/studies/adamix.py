@@ -51,6 +51,8 @@ def _glue(scale: Scale, backbone: str, arms: Arms, task: str) -> list[Job]:
         settings, adapter = scale.settings(method, backbone), method in ("adamix", "pfeiffer")
         if scale.name == "reference":
             settings |= ON_MINILM if backbone == MINILM else REFERENCE | {"lr": RATES[method], "epochs": EPOCHS[task]}
+            if (task, method) == ("cola", "pfeiffer"):  # at 1e-3 its training loss never fell
+                settings["lr"] = PUBLISHED_ON[BERT]["lr"]
         if scale.name == "paper" and adapter:
             settings |= PUBLISHED | PUBLISHED_ON[backbone]
         if scale.name in GLUE and method == "pfeiffer":

@@ -31,7 +31,8 @@ def _steps(runs: Results) -> str:
 
 
 def _about(runs: Results) -> str:
-    return f"{runs.table()['backbone'][0].rpartition('/')[2]}, {_steps(runs)}"
+    first = runs.table().iloc[0]
+    return f"{first['task']}, {_steps(runs)}\n{first['backbone'].rpartition('/')[2]}"
 
 
 def _source(runs: Results) -> str:
@@ -44,7 +45,8 @@ def _routes(shelf: Shelf, task: str) -> Drawn:
     table = runs.probe("routes")
     if table.empty:
         raise MissingRuns(f"No routes were compared on {task}.")
-    return adamix.merge_against_ensemble(table, ("score", "log_loss")), _source(runs)
+    measures = tuple(column for column in ("score", "log_loss", "calibration_error") if column in table)
+    return adamix.merge_against_ensemble(table, measures, title=f"Merge or ensemble, on {task}?"), _source(runs)
 
 
 def _figure_1(shelf: Shelf) -> Drawn:
@@ -64,12 +66,11 @@ def _all_routes(shelf: Shelf) -> tuple[pd.DataFrame, str]:
     for runs in (shelf.runs, shelf.study("ablations")):
         tasks = dict.fromkeys(r.settings["task"] for _, r in runs.records if "routes" in r.probes)
         for one in (runs.only("AdaMix", task=task) for task in tasks):
-            table = one.probe("routes")
-            tables.append(table.assign(task=table["task"] + f"\n{_about(one)}", metric=one.table()["metric"][0]))
+            tables.append(one.probe("routes").assign(task=_about(one), metric=one.table()["metric"][0]))
         captions += [runs.only("AdaMix", task=set(tasks)).caption] if tasks else []
     if not tables:
         raise MissingRuns("No routes were compared in these runs.")
-    return pd.concat(tables).drop_duplicates(), " | ".join(dict.fromkeys(captions))
+    return pd.concat(tables).drop_duplicates(), "\n".join(dict.fromkeys(captions))
 
 
 def _table_7(shelf: Shelf) -> Drawn:
@@ -172,6 +173,13 @@ def _few_shot(shelf: Shelf) -> Drawn:
     return score_table(runs.table(), title="Table 6: thirty examples"), _source(runs)
 
 
+def _splits(shelf: Shelf) -> Drawn:
+    runs = shelf.study("few-shot")
+    table = runs.table()
+    table.loc[table["label"] == "Untuned", "method"] = "untuned"
+    return scores(table, title="Thirty examples: a dot for each split"), _source(runs)
+
+
 def figures(shelf: Shelf) -> dict[str, Drawing]:
     tasks = shelf.runs.table()["task"].unique()
     return {f"merge-against-ensemble-{task}": partial(_routes, task=task) for task in tasks} | {
@@ -190,4 +198,5 @@ def figures(shelf: Shelf) -> dict[str, Drawing]:
         "sharing": _figure_7,
         "generation": _generation,
         "few-shot": _few_shot,
+        "few-shot-splits": _splits,
     }
