@@ -110,17 +110,36 @@ def mixed():
     return results.stored("adamix-ablations")
 
 
-def test_adamix_against_one_adapter(mixed):
-    short, long = (runs.table().groupby("label").score.mean() for runs in (results.stored("adamix"), mixed))
-    assert round(short["Adapter"] - short["AdaMix"]) == 3 and abs(long["Adapter"] - long["AdaMix"]) < 0.5
-    assert short.idxmax() == long.idxmax() == "AdaMix, one expert"
-    assert short["AdaMix"] - short["AdaMix, no sharing"] > 5 and round(long["AdaMix"] - long["AdaMix, no sharing"]) == 1
-    assert long[["AdaMix, one expert", "AdaMix, experts=2", "AdaMix", "AdaMix, experts=8"]].is_monotonic_decreasing
-    assert (long[long.index.str.contains("bottleneck|sharing down")] - long["AdaMix"]).abs().max() < 1
+def test_adamix_on_bert():
+    means = results.stored("adamix").table().pivot_table("score", "task", "label")
+    assert (means["Adapter"] - means["AdaMix"]).round().to_dict() == {"sst2": 1, "cola": 2, "stsb": 2}
+    assert (means["AdaMix"] - means["Head only"] > 10).all() and (
+        means["AdaMix, one expert"] > means["AdaMix"]
+    ).sum() == 2
+    assert means["Full fine-tuning"]["stsb"] < means["AdaMix"]["stsb"]
+    claims = results.claims("adamix")
+    assert set(claims.verdict) == {"not resolved at this scale", "not tested"} and (claims.effect[:3] < 0).all()
+    assert claims[claims.claim.str.match("Merging")].effect.abs().max() < 0.2
+
+
+@pytest.mark.parametrize(("task", "wins", "beats_typical", "beats_all"), [("sst2", True, 3, 1), ("cola", False, 1, 0)])
+def test_merging_wins_on_one_task_and_loses_on_the_other(task, wins, beats_typical, beats_all):
+    routes = results.stored("adamix").only("AdaMix", task=task).probe("routes")
+    random = routes.query("mode == 'ensemble' and passes == 1 and repeat < 8").groupby("seed").score
+    merged = routes.query("mode == 'merged'").set_index("seed").score
+    assert ((merged > random.median()).sum(), (merged > random.max()).sum()) == (beats_typical, beats_all)
+    means = routes.groupby(["mode", "passes"])[["score", "log_loss"]].mean()
+    lead = means.loc["merged", 1] - means.drop("merged")
+    assert set(lead.score > 0) == set(lead.log_loss < 0) == {wins}
+
+
+def test_adamix_taken_apart(mixed):
+    means = mixed.table().groupby("label").score.mean()
+    assert means.idxmax() == "AdaMix, one expert" and round(means["AdaMix"] - means["AdaMix, no sharing"]) == 1
+    assert means[["AdaMix, one expert", "AdaMix, experts=2", "AdaMix", "AdaMix, experts=8"]].is_monotonic_decreasing
+    assert (means[means.index.str.contains("bottleneck|sharing down")] - means["AdaMix"]).abs().max() < 1
     loss = mixed.curves().groupby("label").loss.mean()
     assert loss["Adapter"] < loss["AdaMix"] < loss["AdaMix, no sharing"]
-    claims = results.claims("adamix")
-    assert set(claims.verdict[:2]) == {"contradicted"} and (claims[claims.claim.str.match("Merging")].effect > 0).all()
 
 
 def test_merging_against_ensembles(mixed):

@@ -101,6 +101,7 @@ POINTS = "difference in points"
 FULL, PARTS = "Full fine-tuning", ("Adapter", "Prefix", "LoRA")
 SMALL, LARGE = ("mrpc", "rte", "cb"), ("mnli", "qqp")
 GLUE = ("sst2", "cola", "mrpc", "qqp", "stsb", "mnli", "qnli", "rte", "toy-sentiment")  # with the smoke scale's
+CLASSIFIED = tuple(task for task in GLUE if task != "stsb")
 SUPERGLUE = ("boolq", "cb", "copa", "wic", "multirc")  # ReCoRD's answers are corpus text, which no record keeps
 ADAPTERS = ("Houlsby adapter", "PHM adapter", "Compacter", "Compacter++")
 OF_FULL = "percent of full fine-tuning's cost"
@@ -202,7 +203,7 @@ CLAIMS: dict[str, list[Claim | Measure]] = {
         ),
         Claim("RoBERTa-large: AdaMix beats full fine-tuning", 1.0, "AdaMix (RoBERTa)", f"{FULL} (RoBERTa)"),
         *(
-            Measure(f"Merging beats {way}", None, POINTS, ["AdaMix"], _merging_gains(mode, T))
+            Measure(f"Merging beats {way}", None, POINTS, ["AdaMix"], _merging_gains(mode, T), task=CLASSIFIED)
             for way, mode, T in [
                 ("random routing", "ensemble", 1),
                 ("a fixed expert", "fixed", 1),

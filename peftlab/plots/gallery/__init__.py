@@ -17,7 +17,10 @@ PAPERS = {"adapterfusion": adapterfusion, "compacter": compacter, "unipelt": uni
 
 
 def _verdicts(shelf: Shelf) -> tuple[Figure, str]:
-    return verdicts(claims(shelf.paper, scale=shelf.scale, store=shelf.store)), shelf.runs.caption
+    table, caption = claims(shelf.paper, scale=shelf.scale, store=shelf.store), shelf.runs.caption
+    backbones = dict.fromkeys(runs.split(" · ")[1] for runs in table["runs"] if runs)
+    others = ", ".join(name for name in backbones if name not in caption)
+    return verdicts(table), caption + (f". Some rows: {others}" if others else "")
 
 
 def _drawings(shelf: Shelf) -> dict[str, Drawing]:
