@@ -108,7 +108,7 @@ def generation(scale: Scale) -> list[Job]:
                 settings |= {"label_smoothing": 0.0, "weight_decay": 0.0} if task == "dart" else {}
                 settings |= {"dropout": 0.0} if task == "dart" and "lora" in method else {}
             else:
-                steps, inputs = {"smoke": (4, 4), "quick": (40, 24)}.get(scale.name, (60, 100))
+                steps, inputs = {"smoke": (4, 4), "quick": (40, 24)}.get(scale.name, (160, 200))
                 settings |= {"backbone": SMALL_GPT2, "lr": 3e-3, "max_steps": steps, "train_limit": 4000, "beams": 2}
                 settings |= {"test_size": inputs, "validation_size": 1}
                 settings |= {"consistency": 1} if method != "lora" else {}  # at this rate, 100 swamps the task
@@ -130,8 +130,9 @@ def few_shot(scale: Scale) -> list[Job]:
     paper = scale.name == "paper"
     tasks = {"paper": ("mnli", "rte", "qqp", "sst2"), "reference": ("sst2", "mnli")}.get(scale.name, ("sst2",))
     sizes: dict[str, Any] = {"train_size": 30, "validation_size": 1, "evaluations": 1, "batch_size": 4}
-    sizes |= {"backbone": ROBERTA_LARGE if paper else ROBERTA, "test_size": None if paper else 200}
-    sizes |= {"epochs": 1, "test_size": 16} if scale.name == "smoke" else {"epochs": 50 if paper else 6}
+    # In 6 epochs AdaMix has not yet fitted its thirty rows.
+    epochs, rows = {"smoke": (1, 16), "reference": (20, 400), "paper": (50, None)}.get(scale.name, (6, 200))
+    sizes |= {"backbone": ROBERTA_LARGE if paper else ROBERTA, "epochs": epochs, "test_size": rows}
     splits = 5 if scale.name in GLUE else scale.seeds
     return [
         Job(method, scale.task(task), label=label, seed=seed, template=task, **sizes | options)
