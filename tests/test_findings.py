@@ -118,7 +118,8 @@ def test_adamix_on_bert():
     ).sum() == 2
     assert means["Full fine-tuning"]["stsb"] < means["AdaMix"]["stsb"]
     claims = results.claims("adamix")
-    assert set(claims.verdict) == {"not resolved at this scale", "not tested"} and (claims.effect[:3] < 0).all()
+    settled = claims[~claims.verdict.str.match("not")].set_index("claim").verdict.to_dict()
+    assert settled == {"Few-shot: AdaMix beats full fine-tuning": "contradicted"} and (claims.effect[:3] < 0).all()
     assert claims[claims.claim.str.match("Merging")].effect.abs().max() < 0.2
 
 
@@ -161,6 +162,30 @@ def test_experts_stand_around_a_valley_and_separate_adapters_around_a_hill(mixed
     assert rise.log_loss["AdaMix, no consistency"] < rise.log_loss["AdaMix"] < 0 < rise.log_loss["Adapter"]
     assert abs(middle.log_loss["AdaMix"] - middle.log_loss["AdaMix, no consistency"]) < 0.01
     assert round(rise.score["Adapter"]) == -6
+
+
+def test_one_lora_writes_best_and_bleu_swings_between_seeds():
+    table = pd.DataFrame({"label": label, **r.metrics} for label, r in results.stored("adamix-generation").records)
+    means, runs = table.groupby("label").mean(), table[table.label == "AdaMix (LoRA)"].drop(columns="label")
+    assert means.bleu.idxmax() == means.rouge_l.idxmax() == means.ter.idxmin() == "LoRA"
+    spread = runs.max() - runs.min()
+    assert runs.bleu.max() == table.bleu.max() and round(spread.bleu) == 14 and spread.drop("bleu").max() < 3.5
+
+
+def test_adamix_is_last_with_thirty_examples():
+    runs = results.stored("adamix-few-shot")
+    means = runs.table().pivot_table("score", "label", "task")
+    assert set(means.idxmin()) == {"Untuned"} and set(means.drop("Untuned").idxmin()) == {"AdaMix"}
+    adapter = runs.only("Adapter", task="sst2").table().score
+    assert round(adapter.max() - adapter.min()) == 7
+    loss = runs.only(task="sst2").curves().query("step > 144").groupby("label").loss.mean()
+    assert loss["Full fine-tuning"] < loss["Adapter"] < 0.02 and 0.1 < loss["AdaMix"] < 0.2
+
+
+def test_few_shot_claims_borrow_no_published_scores_from_glue():
+    claims = results.claims("adamix").set_index("claim").published_here
+    assert claims.filter(like="Few-shot").isna().tolist() == [True, True]
+    assert claims["AdaMix beats full fine-tuning"] == pytest.approx((92.4 - 91.6 + 62.9 - 62.1) / 2)
 
 
 def test_compacter_on_the_other_tasks():

@@ -49,7 +49,7 @@ def _judge(claim: Claim, runs: Results, paper: str) -> dict[str, Any]:
     cells = used.table(beside=paper).pivot_table("published", ["task", "train_size"], "label", dropna=False)
     rivals = cells.dropna(how="all")[claim.labels[1:]]
     best = rivals.max(axis=1).mean() if claim.per_task else rivals.mean().max()
-    here = cells[claim.a].mean() - best
+    here = None if claim.study else cells[claim.a].mean() - best  # the published cells are the main study's
     return {**vars(found), "verdict": found.verdict(claim.margin), "runs": used.caption, "published_here": here}
 
 
