@@ -110,12 +110,18 @@ def mixed():
     return results.stored("adamix-ablations")
 
 
+def seeds_where_merging_beats_routes(routes):
+    """The typical random route, and all of them."""
+    random = routes.query("mode == 'ensemble' and passes == 1 and repeat < 8").groupby("seed").score
+    merged = routes.query("mode == 'merged'").set_index("seed").score
+    return (merged > random.median()).sum(), (merged > random.max()).sum()
+
+
 def test_adamix_on_bert():
     means = results.stored("adamix").table().pivot_table("score", "task", "label")
     assert (means["Adapter"] - means["AdaMix"]).round().to_dict() == {"sst2": 1, "cola": 2, "stsb": 2}
-    assert (means["AdaMix"] - means["Head only"] > 10).all() and (
-        means["AdaMix, one expert"] > means["AdaMix"]
-    ).sum() == 2
+    assert (means["AdaMix"] - means["Head only"] > 10).all()
+    assert (means["AdaMix, one expert"] > means["AdaMix"]).sum() == 2
     assert means["Full fine-tuning"]["stsb"] < means["AdaMix"]["stsb"]
     claims = results.claims("adamix")
     settled = claims[~claims.verdict.str.match("not")].set_index("claim").verdict.to_dict()
@@ -126,9 +132,7 @@ def test_adamix_on_bert():
 @pytest.mark.parametrize(("task", "wins", "beats_typical", "beats_all"), [("sst2", True, 3, 1), ("cola", False, 1, 0)])
 def test_merging_wins_on_one_task_and_loses_on_the_other(task, wins, beats_typical, beats_all):
     routes = results.stored("adamix").only("AdaMix", task=task).probe("routes")
-    random = routes.query("mode == 'ensemble' and passes == 1 and repeat < 8").groupby("seed").score
-    merged = routes.query("mode == 'merged'").set_index("seed").score
-    assert ((merged > random.median()).sum(), (merged > random.max()).sum()) == (beats_typical, beats_all)
+    assert seeds_where_merging_beats_routes(routes) == (beats_typical, beats_all)
     means = routes.groupby(["mode", "passes"])[["score", "log_loss"]].mean()
     lead = means.loc["merged", 1] - means.drop("merged")
     assert set(lead.score > 0) == set(lead.log_loss < 0) == {wins}
@@ -145,9 +149,7 @@ def test_adamix_taken_apart(mixed):
 
 def test_merging_against_ensembles(mixed):
     routes = mixed.only("AdaMix").probe("routes")
-    random = routes.query("mode == 'ensemble' and passes == 1 and repeat < 8").groupby("seed").score
-    merged = routes.query("mode == 'merged'").set_index("seed").score
-    assert ((merged > random.median()).sum(), (merged > random.max()).sum()) == (2, 1)
+    assert seeds_where_merging_beats_routes(routes) == (2, 1)
     means = routes.groupby(["mode", "passes"])[["score", "log_loss", "calibration_error"]].mean()
     lead = means.loc["ensemble"] - means.loc["merged", 1]
     assert (lead.score < 0).all() and (lead.log_loss[:7] > 0).all() and abs(lead.log_loss[8]) < 0.001
