@@ -3,6 +3,7 @@ VENV := $(CURDIR)/.venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 COLAB := $(VENV)/colab
+RELEASE ?= 6d2a78e
 
 # Notebooks run in their own folder, so a relative data path has to be made absolute.
 ifdef PEFTLAB_DATA
@@ -10,7 +11,7 @@ override PEFTLAB_DATA := $(abspath $(PEFTLAB_DATA))
 export PEFTLAB_DATA
 endif
 
-.PHONY: setup run lab test regress baseline lint installed browser colab book notebooks figures benchmark lock
+.PHONY: setup run lab test regress baseline lint installed released browser book-browser colab book notebooks figures benchmark lock
 
 setup: $(READY)
 
@@ -25,11 +26,11 @@ run: setup
 	$(BIN)/peftlab run --out out
 
 lab: setup
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab notebooks $$(test "$$(id -u)" != 0 || echo --allow-root)
 
 # With an empty cache, so that the notebooks do not reuse runs of older code. .ci/run passes its own.
 test: setup
-	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile --no-loadscope-reorder
 	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
 	PEFTLAB_SCALE=smoke PEFTLAB_CACHE=$${PEFTLAB_TEST_CACHE:-$$cache} PEFTLAB_PROGRESS=0 OMP_NUM_THREADS=1 \
 	$(BIN)/pytest --quiet --nbval-lax --nbval-current-env --numprocesses 2 --dist loadfile --durations 0 --durations-min 20 notebooks
@@ -49,8 +50,17 @@ lint: setup
 installed: setup
 	$(BIN)/python tests/installed.py
 
+# Users keep copies of the notebooks, so those of an earlier commit have to run with today's library.
+released: setup
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+	git archive $(RELEASE) notebooks | tar -x -C "$$scratch" && \
+	PEFTLAB_CACHE="$$scratch/cache" $(BIN)/peftlab run "$$scratch"/notebooks/*.ipynb --scale smoke --out "$$scratch/out"
+
 browser: setup
 	$(BIN)/python tests/browser/drive.py $(NOTEBOOKS)
+
+book-browser: setup
+	$(BIN)/python tests/browser/read_book.py
 
 # Colab's versions go in front of the environment's own, whose Hub client has a plugin that the older one lacks.
 colab: $(COLAB)
@@ -71,6 +81,9 @@ figures: setup
 
 benchmark: setup
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/decoder.py
+	$(BIN)/python benchmarks/study.py
+	$(BIN)/python benchmarks/at_once.py
 
 # "+cpu" is dropped, so that a machine with a GPU gets the CUDA build.
 lock:

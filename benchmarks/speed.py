@@ -1,6 +1,7 @@
 """Training speed and peak memory of peftlab, `adapters` and `peft`. Needs GLUE; docs/performance.md has the method."""
 
 import argparse
+import itertools
 import json
 import os
 import subprocess
@@ -9,6 +10,7 @@ import tempfile
 import time
 import warnings
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +27,7 @@ from peftlab.training.device import DTYPES, choose_hardware
 from peftlab.training.plan import make_plan
 
 BERT, T5 = "google-bert/bert-base-uncased", "google-t5/t5-small"
+ADAPTERS = os.environ.get("ADAPTERS_FOLDER", str(Path(sys.prefix, "adapters")))  # that library, with its transformers 4
 TASKS, BATCH, WARM_UP = ("cola", "mrpc", "rte"), 16, 3
 RACES = {  # (library, method) pairs that take turns; the first is the one that the others are compared with
     "pfeiffer": [("peftlab", "pfeiffer"), ("adapters", "pfeiffer")],
@@ -35,15 +38,15 @@ RACES = {  # (library, method) pairs that take turns; the first is the one that 
 }
 
 
-def write_batches(backbone, steps, path):
+def write_batches(backbone, count, path):
     """Randomly drawn batches, padded to their longest row. Returns each one's real input tokens."""
     tensors, tokens = {}, {}
     for task in TASKS:
-        plan = make_plan("head", task, backbone=backbone, train_size=BATCH * (steps + WARM_UP))
+        plan = make_plan("head", task, backbone=backbone, train_limit=BATCH * count)
         codec = plan.codec()
-        examples = codec.encode(plan.task.train)
-        for i in range(steps + WARM_UP):
-            batch = codec.collate(examples[BATCH * i : BATCH * (i + 1)], "cpu")
+        examples = itertools.cycle(codec.encode(plan.task.train))
+        for i in range(count):
+            batch = codec.collate(list(itertools.islice(examples, BATCH)), "cpu")
             tensors |= {f"{task}/{i}/{name}": tensor.contiguous() for name, tensor in batch.items()}
             tokens[task, i] = int(batch["attention_mask"].sum())
     save_file(tensors, path)
@@ -51,18 +54,26 @@ def write_batches(backbone, steps, path):
 
 
 @contextmanager
-def contestant(library, *arguments):
-    env = os.environ | ({"PYTHONPATH": str(Path(sys.prefix, "adapters"))} if library == "adapters" else {})
-    command = [sys.executable, Path(__file__).with_name("contestant.py"), library, *arguments]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env) as process:
-        json.loads(process.stdout.readline())
+def contestants(entries, backbone, hardware, *arguments):
+    """For each library and method, a function that has its process train on the batches with the given names."""
 
-        def step(task, i):
+    def start(library, method):
+        env = os.environ | ({"PYTHONPATH": ADAPTERS} if library == "adapters" else {})
+        command = [sys.executable, Path(__file__).with_name("contestant.py"), library, method, backbone]
+        command += [hardware.precision, hardware.device.type, *arguments]
+        return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env)
+
+    def train(process, *names):
+        if hardware.device.type == "cpu":
             time.sleep(0.05)  # let the last contestant's threads stop spinning
-            print(f"{task}/{i}", file=process.stdin, flush=True)
-            return json.loads(process.stdout.readline())
+        print(*names, file=process.stdin, flush=True)
+        return json.loads(process.stdout.readline())
 
-        yield step
+    with ExitStack() as stack:
+        processes = {entry: stack.enter_context(start(*entry)) for entry in entries}
+        for process in processes.values():
+            json.loads(process.stdout.readline())  # it is ready
+        yield {entry: partial(train, process) for entry, process in processes.items()}
 
 
 def product_rate(hardware):
@@ -77,20 +88,19 @@ def product_rate(hardware):
 
 
 def race(name, options):
-    backbone = T5 if name == "compacter" else BERT
+    backbone = options.t5 if name == "compacter" else options.bert
     hardware = choose_hardware(options.device, options.precision, family_of(load_config(backbone)))
     rows = []
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         batches = Path(scratch, "batches")
-        tokens = write_batches(backbone, options.steps, batches)
-        shared = backbone, hardware.precision, hardware.device.type, batches
-        steps = {entry: stack.enter_context(contestant(*entry, *shared)) for entry in RACES[name]}
+        tokens = write_batches(backbone, WARM_UP + options.steps, batches)
+        steps = stack.enter_context(contestants(RACES[name], backbone, hardware, batches))
         for task in TASKS:
             # The warm-up is at the start, on the cheapest task; after it, no batch is run twice.
             for i in range(0 if task == TASKS[0] else WARM_UP, WARM_UP + options.steps):
                 rate = product_rate(hardware)
                 for (library, method), step in list(steps.items())[:: -1 if i % 2 else 1]:
-                    measured = step(task, i)
+                    measured = step(f"{task}/{i}")
                     if i >= WARM_UP:
                         identity = {"race": name, "library": library, "method": method, "task": task, "batch": i}
                         rows.append(identity | measured | {"tokens": tokens[task, i], "gflops": rate})
@@ -128,6 +138,8 @@ if __name__ == "__main__":
     parser.add_argument("--steps", type=int, default=8, help="timed steps for each task")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--precision", default="auto", help="for every library alike")
+    parser.add_argument("--bert", default=BERT)
+    parser.add_argument("--t5", default=T5)
     parser.add_argument("--out", type=Path, default=Path("out/speed.csv"), help="every timed step")
     options = parser.parse_args()
     warnings.simplefilter("ignore", TruncationNotice)

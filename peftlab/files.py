@@ -1,18 +1,22 @@
-"""Atomic writes, content hashes, and where the files shipped with the package are."""
+"""Atomic writes, content hashes, and the location of the files that ship with the package."""
 
 import hashlib
 import json
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from peftlab.errors import PeftlabError
+from peftlab.errors import PeftlabError, TooNew
 
 PathLike = str | os.PathLike[str]
+
+COMMITTED = ".peftlab-new"  # This subfolder holds a folder's complete new files while they are being moved into place.
+NOT_CONTENT = (".peftlab-", "lost+found", ".DS_Store")  # Names with these prefixes do not count as a folder's content.
 
 
 def _scratch_beside(path: Path) -> Path:
@@ -21,10 +25,16 @@ def _scratch_beside(path: Path) -> Path:
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
-    """A reader finds the old file or the whole new one, whenever the writer is killed."""
+    """Write a file so that a reader finds the old file or the whole new one, even if the writer is killed.
+
+    An existing file keeps its permissions.
+    """
+    path = path.resolve()
     scratch = _scratch_beside(path)
     try:
         with scratch.open("wb") as file:
+            if path.exists():
+                shutil.copymode(path, scratch)
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
@@ -35,28 +45,56 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
-    """Yield a scratch folder that takes the place of `path` once the block has succeeded."""
+    """Yield a temporary folder whose files replace those in `path` once the `with` block has succeeded.
+
+    An existing folder stays where it is, since it may be a mount point or someone's working directory. A single rename
+    first turns the new files into its subfolder `COMMITTED`. If the process is killed, `newest` therefore finds either
+    all the old files or all the new ones.
+    """
     path = path.resolve()
-    scratch, old = _scratch_beside(path), _scratch_beside(path)
+    in_place = path.exists()
+    if in_place:
+        _move_committed_files(path)  # Finish the work of an earlier writer that was killed.
+        for abandoned in path.glob(".peftlab-*.part"):
+            shutil.rmtree(abandoned)
+    scratch = _scratch_beside(path / "peftlab-files" if in_place else path)
     scratch.mkdir()
     try:
         yield scratch
-        if path.exists():
-            path.rename(old)
-        scratch.rename(path)
+        new = {child.name for child in scratch.iterdir()}
+        for name in new & _names_in(path):
+            shutil.copymode(path / name, scratch / name)
+        scratch.rename(path / COMMITTED if in_place else path)
     finally:
-        if old.exists() and not path.exists():
-            old.rename(path)
         shutil.rmtree(scratch, ignore_errors=True)
-        shutil.rmtree(old, ignore_errors=True)
+    for name in _names_in(path) - new:
+        (path / name).unlink()
+    _move_committed_files(path)
+
+
+def newest(folder: Path, name: str) -> Path:
+    """Return the path of the newest version of a file in a folder that `atomic_folder` wrote."""
+    return folder / COMMITTED / name if (folder / COMMITTED / name).exists() else folder / name
+
+
+def _move_committed_files(folder: Path) -> None:
+    if (folder / COMMITTED).is_dir():
+        for file in list((folder / COMMITTED).iterdir()):
+            file.replace(folder / file.name)
+        (folder / COMMITTED).rmdir()
+
+
+def _names_in(folder: Path) -> set[str]:
+    return {child.name for child in folder.glob("*") if not child.name.startswith(NOT_CONTENT)}
 
 
 def check_folder(path: Path, ours: set[str], what: str, overwrite: bool) -> None:
-    """Refuse a place where writing a folder would destroy something. `ours` are the files of an earlier `what`."""
-    blocker = next((p for p in (path, *path.parents) if p.exists() and not p.is_dir()), None)
-    if blocker:
-        raise PeftlabError(f"{blocker} is a file. Name a new folder.")
-    names = {child.name for child in path.iterdir()} if path.exists() else set()
+    """Refuse a path where writing a folder would fail or destroy something.
+
+    `what` names the kind of folder, such as "checkpoint", and `ours` holds the file names that such a folder has.
+    """
+    check_writable(path)
+    names = _names_in(path) | _names_in(path / COMMITTED)
     if names - ours:
         raise PeftlabError(f"{path} holds files that are not a peftlab {what}. Name a new folder.")
     if names and not overwrite:
@@ -64,13 +102,37 @@ def check_folder(path: Path, ours: set[str], what: str, overwrite: bool) -> None
         raise PeftlabError(f"{path} already holds {article} {what}. Name a new folder, or ask to overwrite it.")
 
 
+def check_writable(folder: Path) -> None:
+    """Refuse a folder that cannot be written or created, before the work whose results it will hold.
+
+    The only reliable check is to try writing a file.
+    """
+    try:
+        nearest = next(place for place in (folder.resolve(), *folder.resolve().parents) if place.exists())
+        if not nearest.is_dir():
+            raise PeftlabError(f"{nearest} is a file. Name a new folder.")
+        tempfile.TemporaryFile(dir=nearest, prefix=".peftlab-").close()
+    except OSError as error:
+        raise PeftlabError(f"Cannot write in {folder} ({error.strerror}). Name another folder.") from None
+
+
+def refuse_newer(path: Path, known_format: int) -> None:
+    """Raise an error if this JSON file states a newer format version. A missing or damaged file passes."""
+    try:
+        newer = json.loads(path.read_bytes())["format"] > known_format
+    except (OSError, ValueError, KeyError, TypeError):
+        return
+    if newer:
+        raise TooNew(path)
+
+
 def digest(value: Any) -> str:
-    """A short, stable hash of anything that JSON can hold."""
+    """Return a short, stable hash of any value that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def digest_files(paths: list[Path]) -> str:
-    """A short hash of the files' contents."""
+    """Return a short hash of the files' contents."""
     hashes = []
     for path in sorted(paths):
         with path.open("rb") as file:
@@ -79,11 +141,11 @@ def digest_files(paths: list[Path]) -> str:
 
 
 def shipped(name: str) -> Path:
-    """The `notebooks` or `data` folder: beside the package in a checkout, inside it in a wheel."""
+    """Return the `notebooks` or `data` folder, which is beside the package in a checkout and inside it in a wheel."""
     package = Path(__file__).parent
     return package.parent / name if (package.parent / "pyproject.toml").exists() else package / "_shipped" / name
 
 
 def cache_folder() -> Path:
-    """Where finished runs and their weights are kept unless the user names a place."""
+    """Return the folder in which finished runs and their weights are kept, unless the user names another."""
     return Path(os.environ.get("PEFTLAB_CACHE") or Path.home() / ".cache" / "peftlab")

@@ -6,12 +6,16 @@ from typing import Any
 
 
 def exports(package: str, homes: dict[str, str]) -> tuple[list[str], Callable[[str], Any]]:
-    """A package's `__all__` and `__getattr__`, from a table of module -> the names that it provides."""
+    """Return a package's `__all__` and `__getattr__`, from a table of modules and the names that each provides.
+
+    A module is named relative to the package, or in full if it starts with "peftlab.".
+    """
     home_of = {name: module for module, names in homes.items() for name in names.split()}
 
     def attribute(name: str) -> Any:
         if name not in home_of:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(f"{package}.{home_of[name]}"), name)
+        home = home_of[name]
+        return getattr(import_module(home if home.startswith("peftlab.") else f"{package}.{home}"), name)
 
     return sorted(home_of), attribute

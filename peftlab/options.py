@@ -1,6 +1,6 @@
-"""The base of every typed set of options: immutable, validated, and strict about names."""
+"""The base class of every typed set of options. It is immutable, validates values and refuses unknown names."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_serializer
 
@@ -8,9 +8,13 @@ from peftlab.errors import PeftlabError, unknown
 
 ADDED = "added after a release"
 
+# These limits are far above what any paper uses. They refuse a mistyped size before it fills the memory.
+Width = Annotated[int, Field(gt=0, le=8192)]  # This is a rank, a bottleneck width, or the length of a prefix or prompt.
+SmallCount = Annotated[int, Field(gt=0, le=256)]  # This counts experts, beams, or the terms of a Kronecker sum.
+
 
 def added(default: Any) -> Any:
-    """A newer option. At its default it is not written, so stored runs keep their ids."""
+    """Declare an option added after a release. It is not serialised at its default, so stored runs keep their ids."""
     return Field(default, description=ADDED)
 
 
@@ -37,5 +41,5 @@ class Options(BaseModel):
         return {name: value for name, value in serialise(self).items() if name not in unwritten}
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some options changed, validated afresh."""
+        """Return a copy with some options changed, and validate it again."""
         return type(self)(**{**dict(self), **changes})

@@ -1,7 +1,6 @@
 """Run the notebooks (all, or those named) at quick scale on real data, and store their outputs in place."""
 
 import base64
-import io
 import os
 import sys
 import tempfile
@@ -9,19 +8,11 @@ import time
 from pathlib import Path
 
 import nbformat
-from PIL import Image
 
 import peftlab
 from peftlab.files import write_atomically
 from peftlab.workbook import headless
-
-
-def in_256_colours(encoded):
-    """A third of the size, which keeps a notebook under the megabyte that renders quickly on GitHub."""
-    picture, smaller = Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB"), io.BytesIO()
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(smaller, "png", optimize=True)
-    return base64.b64encode(smaller.getvalue()).decode()
-
+from peftlab.workbook.book_widgets import in_256_colours
 
 peftlab.load_task("sst2")  # stop now, rather than store figures of synthetic data
 
@@ -32,12 +23,14 @@ for path in headless.find_notebooks(sys.argv[1:]):
         started = time.perf_counter()
         headless.run_notebook(path, Path(scratch), {"scale": "quick", "out_dir": scratch})
         notebook = nbformat.read(Path(scratch, path.name), as_version=4)
+    del notebook.metadata["peftlab"]
     notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.get("tags", [])]
     for number, cell in enumerate((cell for cell in notebook.cells if cell.cell_type == "code"), 1):
         for counted in (cell, *cell.outputs):
             if "execution_count" in counted:
                 counted.execution_count = number
         for data in (output.data for output in cell.outputs if "image/png" in output.get("data", {})):
-            data["image/png"] = in_256_colours(data["image/png"])
+            # This keeps a notebook under the megabyte that renders quickly on GitHub.
+            data["image/png"] = base64.b64encode(in_256_colours(base64.b64decode(data["image/png"]))).decode()
     write_atomically(path, nbformat.writes(notebook) + "\n")
     print(f"{path.name}: {time.perf_counter() - started:.0f} s", flush=True)

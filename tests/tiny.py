@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from peftlab.analysis.miniatures import (  # noqa: F401
+from peftlab.checks.tiny_models import (  # noqa: F401
     PAD,
     attached,
     batch_for,
@@ -20,7 +20,7 @@ from peftlab.methods.registry import METHODS
 FAMILIES = ["bert", "roberta", "t5", "gpt2"]
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 TOKENIZERS = {"bert": MINILM, "roberta": "FacebookAI/roberta-base", "t5": "google-t5/t5-small",
-              "gpt2": "distilbert/distilgpt2"}  # fmt: skip
+              "gpt2": "distilbert/distilgpt2", "llama": "HuggingFaceTB/SmolLM2-135M"}  # fmt: skip
 QUICK = {
     "train_size": 16,
     "validation_size": 4,

@@ -12,7 +12,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, regress, test, installed, "browser NOTEBOOKS=00"]
+        target: [lint, regress, test, installed, "browser NOTEBOOKS=00", book-browser]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

@@ -1,1 +1,1 @@
-"""Probes and interventions: a live model in, tidy tables out."""
+"""Probes, which measure a model and return tables, and interventions, which temporarily change what it computes."""

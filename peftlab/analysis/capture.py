@@ -1,4 +1,4 @@
-"""Record Fusion's attention or UniPELT's gates as a tidy table."""
+"""Recording AdapterFusion's attention weights or UniPELT's gate values in a table with one value in each row."""
 
 from functools import partial
 from typing import Any
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from peftlab.errors import PeftlabError, unknown
+from peftlab.speed.packing import as_padded
 from peftlab.training.codecs.base import by_length
 from peftlab.training.run import Run
 
@@ -16,11 +17,11 @@ KEYS = {"token": ["example", "position"], "example": ["example"], "layer": []}
 
 
 def capture(run: Run, inputs: Any = None, *, per: str = "example") -> pd.DataFrame:
-    """Fusion's weight on each adapter, or the value of each UniPELT gate, on `inputs` or the test rows.
+    """Return Fusion's attention weight on each adapter, or each UniPELT gate's value, on `inputs` or the test rows.
 
-    The columns are `stack`, `layer`, `part` and `value`. per="token" adds `example`, `position` and
-    `token`; per="example" averages over an example's tokens; per="layer" over the examples as well.
-    Padding is always left out. T5's decoder is watched at its first step.
+    The columns are `stack`, `layer`, `part` and `value`. per="token" adds `example`, `position` and `token`.
+    per="example" averages over each example's tokens, and per="layer" averages over the examples as well. Padding is
+    always left out. T5's decoder is recorded at its first decoding step.
     """
     if per not in KEYS:
         raise unknown("level", per, KEYS)
@@ -37,7 +38,8 @@ def capture(run: Run, inputs: Any = None, *, per: str = "example") -> pd.DataFra
     for positions in by_length(run.codec, examples, run.hardware.device):
         batch = run.codec.collate([examples[i] for i in positions], run.model.device)
         ids = batch["input_ids"].flatten(0, -2)
-        owners = np.repeat(positions, len(ids) // len(positions))  # a choice is several sequences
+        # A multiple-choice example has one sequence for each option.
+        owners = np.repeat(positions, len(ids) // len(positions))
         for part, (values, mask) in _watch(run, watched, batch).items():
             names = part.names if part.kind == "fusion" else [part.controls]
             rows, columns = mask.nonzero(as_tuple=True)
@@ -63,13 +65,16 @@ def capture(run: Run, inputs: Any = None, *, per: str = "example") -> pd.DataFra
 
 
 def _watch(run: Run, parts: list[Any], batch: dict[str, Tensor]) -> dict[Any, tuple[Tensor, Tensor]]:
-    """One forward pass. For each part, its values as (B, T, k) and the mask of real tokens."""
+    """Run one forward pass, and return each part's values and the mask of the tokens that are not padding.
+
+    The values have the shape (batch, tokens, k), where k is the number of values that a part gives for each token.
+    """
     seen = {}
 
     def note(part: Any, _module: Any, _inputs: Any, output: Tensor) -> None:
-        seen[part] = part.block.tokens.unpack(output), part.block.tokens.mask
+        seen[part] = as_padded(part.block.tokens, output), part.block.tokens.mask
 
-    inputs = {name: tensor.flatten(0, -2) for name, tensor in batch.items()}
+    inputs = {name: tensor.flatten(0, -2) for name, tensor in batch.items() if tensor.ndim > 1}
     if run.model.config.is_encoder_decoder:
         start = run.model.config.decoder_start_token_id
         inputs["decoder_input_ids"] = torch.full_like(inputs["input_ids"][:, :1], start)
@@ -77,7 +82,8 @@ def _watch(run: Run, parts: list[Any], batch: dict[str, Tensor]) -> dict[Any, tu
     hooks = [module.register_forward_hook(partial(note, part)) for module, part in zip(modules, parts, strict=True)]
     try:
         with torch.no_grad(), run.hardware.autocast():
-            run.model.eval().base_model(**inputs, use_cache=False)  # without the head, every token is finished
+            # The model is called without its head, so that every layer computes every token.
+            run.model.eval().base_model(**inputs, use_cache=False)
     finally:
         for hook in hooks:
             hook.remove()

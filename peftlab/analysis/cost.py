@@ -1,6 +1,6 @@
-"""What a method's training costs, measured in a process of its own.
+"""The time and memory that a method needs for training, measured in a separate process.
 
-Within one process, memory that an earlier model freed is reused, and the peak never falls.
+A shared process would distort the result: it reuses memory that an earlier model freed, and its peak never falls.
 """
 
 import json
@@ -16,19 +16,22 @@ import torch
 
 from peftlab.backbones.loading import load_model
 from peftlab.errors import PeftlabError
-from peftlab.methods.attach import attach
 from peftlab.tasks.task import TaskInfo
+from peftlab.training.attach import attach
 from peftlab.training.codecs import choose_codec
 from peftlab.training.device import Hardware
 from peftlab.training.recipe import Recipe
 from peftlab.training.run import Run
 from peftlab.training.stepper import Stepper
 
-STEPS = 3  # the first is not timed
+STEPS = 3  # The first step is left out of the timing.
 
 
 def training_cost(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
-    """One row: `step_seconds` on a batch of `rows`, and the `memory_mb` that loading and training added at most."""
+    """Measure the cost of training on one batch of `rows`, and return it as a table with one row.
+
+    `step_seconds` is the time of a step, and `memory_mb` is the peak memory that loading and training added.
+    """
     request = {
         "settings": run.record.settings,
         "info": run.info.model_dump(),
@@ -65,7 +68,7 @@ def _peak_bytes(device: torch.device) -> int:
         return torch.cuda.max_memory_allocated(device)
     if sys.platform == "win32":
         return psutil.Process().memory_info().peak_wset
-    if sys.platform == "linux":  # there, getrusage would start from the parent's peak
+    if sys.platform == "linux":  # On Linux, getrusage would start from the parent process's peak.
         with open("/proc/self/status") as status:
             return 1024 * next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
     import resource

@@ -1,4 +1,4 @@
-"""AdaMix's ways to predict from one trained mixture, side by side."""
+"""A comparison of the ways in which AdaMix can predict with one trained mixture of experts."""
 
 import time
 
@@ -8,14 +8,18 @@ import torch.nn.functional as F
 
 from peftlab.analysis.interventions import intervene
 from peftlab.errors import PeftlabError, unknown
-from peftlab.methods.attach import parts
 from peftlab.results.metrics import score_rows
+from peftlab.training.attach import parts
+from peftlab.training.device import seeded
 from peftlab.training.run import Run
-from peftlab.training.train import seeded
 
 
 def calibration_error(p: torch.Tensor, labels: torch.Tensor, bins: int = 10) -> float:
-    """How far confidence is from accuracy, in points: the mean gap over rows, within bins of equal width."""
+    """Return the expected calibration error of the probabilities `p`, in percentage points.
+
+    Rows are put into equal-width bins by confidence. The error is the gap between a bin's mean confidence and its
+    accuracy, averaged over the rows.
+    """
     confidence, said = p.max(dim=-1)
     place = (confidence * bins).long().clamp(max=bins - 1)
     return 100 * float(torch.bincount(place, confidence - (said == labels).to(p.dtype)).abs().sum() / len(labels))
@@ -30,25 +34,30 @@ def compare_routes(
     seed: int = 0,
     average: str = "probabilities",
 ) -> pd.DataFrame:
-    """Score, log-loss and calibration error of a mixture when "merged", with one "fixed" expert, and as an "ensemble".
+    """Return the score, log-loss and calibration error of a mixture in each of three modes.
 
-    An ensemble averages the probabilities of T passes with random routes (Eq. 4), or with `average` their
-    logits; T = 1 is random routing.
-    `passes` such passes are made, and each of the `repeats` takes its T from them without replacement, starting from
-    the next in turn. So repeats overlap and agree at T = passes. `seconds` is the time of the passes used.
+    The mode "merged" averages the experts' weights, and "fixed" uses one expert. An "ensemble" averages the
+    probabilities of T forward passes with randomly chosen experts (Eq. 4 of the AdaMix paper), or their logits if
+    `average="logits"`. T = 1 is random routing.
+
+    In all, `passes` random passes are made. Each of the `repeats` draws its T passes from them without replacement, and
+    the repeats start from each pass in turn. Repeats therefore overlap, and agree at T = passes. `seconds` is the time
+    of the passes used.
     """
     if passes < 1 or repeats < 1:
         raise PeftlabError("passes and repeats must be at least 1.")
     if average not in ("probabilities", "logits"):
         raise unknown("average", average, ["probabilities", "logits"])
     rows = run.labelled(rows)
-    labels = torch.tensor(rows["label"].tolist())
+    if not run.info.labels:
+        raise PeftlabError(f"{run.info.name} is a {run.info.kind} task, and has no classes to average over routes.")
+    examples, labels = run.encode(rows), torch.tensor(rows["label"].tolist())
     experts = max(router.M for router in parts(run, "router"))
 
     def one_pass(route: str | int) -> tuple[torch.Tensor, float]:
         started = time.perf_counter()
         with intervene(run, route=route):
-            return run.logits(rows).double(), time.perf_counter() - started
+            return run.logits_of(examples).double(), time.perf_counter() - started
 
     def row(mode: str, repeat: int, used: list[tuple[torch.Tensor, float]]) -> dict[str, object]:
         z = torch.stack([logits for logits, _ in used])
@@ -63,7 +72,7 @@ def compare_routes(
             "seconds": sum(seconds for _, seconds in used),
         }
 
-    one_pass("merged")  # the first pass over new shapes is slower, whichever route it takes
+    one_pass("merged")  # This warms up, since the first pass over new tensor shapes is slower with any route.
     table = [row("merged", 0, [one_pass("merged")])]
     table += [row("fixed", expert, [one_pass(expert)]) for expert in range(experts)]
     with seeded(seed, run.hardware.device):

@@ -1,16 +1,25 @@
-"""Change what a trained model does for the length of a `with` block, without touching a weight."""
+"""Change what a trained model computes inside a `with` block, without changing any weight.
+
+The methods contain no code for this. Each intervention hooks a module or replaces its `forward`, and undoes that
+when the block ends.
+"""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from numbers import Integral
 from typing import Any
 
 import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
 
+from peftlab.backbones.attention import softmax_attention
 from peftlab.errors import PeftlabError, unknown
-from peftlab.methods.attach import model_of
-
-Change = tuple[Any, str, Any]  # a part, one of its attributes, and the value to give it
+from peftlab.methods.adamix import Experts
+from peftlab.speed.packing import as_in_block
+from peftlab.training.attach import model_of
 
 
 @contextmanager
@@ -23,40 +32,35 @@ def intervene(
     route: str | int | Sequence[float] | None = None,
     layers: int | Iterable[int] | None = None,
 ) -> Iterator[None]:
-    """Inside the block, a run or attached model computes differently. All is undone at its end.
+    """Make a run or an attached model compute differently inside the block. Everything is undone at its end.
 
-    scale:  multiply the output of every adapter and LoRA update.
-    mute:   remove "adapter", "lora" or "prefix"; under Fusion, named adapters (the rest renormalise) or "fusion".
-    gate:   hold every UniPELT gate at a value, or only some: {"prefix": 0, "lora": 1}.
-    route:  AdaMix's experts: "merged", "random" (one per example), an expert's number, or their weights.
-    layers: act only in these layers, counted from 1.
+    scale:  multiply the output of every adapter and LoRA update by this number.
+    mute:   remove "adapter", "lora" or "prefix". Under Fusion, remove the named adapters, or "fusion" itself.
+    gate:   hold every UniPELT gate at this value, or only some of them, as in {"prefix": 0, "lora": 1}.
+    route:  choose AdaMix's experts: "merged", "random" (one for each example), an expert's number, or their weights.
+    layers: act only in these layers, which are counted from 1.
     """
     method = model_of(subject).peftlab
     if method.absorbed:
         raise PeftlabError("This LoRA is merged into the backbone. Intervene on the run from before the merge.")
     parts = _in_layers(list(method.parts()), layers)
-    changes: list[Change] = []
-    asked: list[tuple[Any, Any]] = [(scale, _scale), (mute, _mute), (gate, _gate), (route, _route)]
-    for value, changes_for in asked:
-        if value is not None:
-            changes += changes_for(parts, value)
-    before = [(part, name, getattr(part, name)) for part, name, _ in changes]
-    try:
-        for part, name, value in changes:
-            setattr(part, name, value)
+    with ExitStack() as undo:
+        if scale is not None:
+            _scale(parts, scale, undo)
+        if mute is not None:
+            _mute(parts, {mute} if isinstance(mute, str) else set(mute), undo)
+        if gate is not None:
+            _clamp_gates(parts, gate, undo)
+        if route is not None:
+            _route(method, parts, route, undo)
         yield
-    finally:
-        for part, name, value in before:
-            setattr(part, name, value)
 
 
-def _in_layers(parts: list[Any], layers: int | Iterable[int] | None) -> list[Any]:
+def _in_layers(parts: list[Any], layers: Any) -> list[Any]:
     if layers is None:
         return parts
-    chosen, present = (
-        {layers} if isinstance(layers, int) else set(layers),
-        {part.block.layer for part in parts},
-    )
+    chosen = {layers} if isinstance(layers, Integral) else set(layers)
+    present = {part.block.layer for part in parts}
     if not chosen or chosen - present:
         raise PeftlabError(f"layers must be among {sorted(present)}; got {sorted(chosen)}.")
     return [part for part in parts if part.block.layer in chosen]
@@ -74,52 +78,117 @@ def _number(value: Any, name: str) -> float:
     return float(value)
 
 
-def _scale(parts: list[Any], scale: float) -> list[Change]:
+def _change_output(module: nn.Module, change: Callable[[Tensor], Tensor], undo: ExitStack) -> None:
+    undo.enter_context(module.register_forward_hook(lambda _module, _inputs, output: change(output)))
+
+
+def _replace(module: Any, attribute: str, value: Any, undo: ExitStack) -> None:
+    """Set an attribute of this one module. It may hide a method of the module's class, such as `forward`."""
+    own = vars(module)
+    undo.callback(
+        partial(own.__setitem__, attribute, own[attribute]) if attribute in own else partial(own.pop, attribute)
+    )
+    own[attribute] = value
+
+
+def _scale(parts: list[Any], scale: float, undo: ExitStack) -> None:
     if any(part.kind == "fusion" for part in parts):
         raise PeftlabError("Fusion's adapters cannot be scaled. Mute them by name instead.")
-    scalable = _of_kind(parts, ("adapter", "lora"), "adapter or LoRA to scale")
-    return [(part, "scale", part.scale * _number(scale, "scale")) for part in scalable]
+    for part in _of_kind(parts, ("adapter", "lora"), "adapter or LoRA to scale"):
+        _change_output(part, partial(torch.mul, other=_number(scale, "scale")), undo)
 
 
-def _mute(parts: list[Any], mute: str | Iterable[str]) -> list[Change]:
-    names = {mute} if isinstance(mute, str) else set(mute)
-    fusions = [part for part in parts if part.kind == "fusion"]
-    if fusions and names == {"fusion"} and "fusion" not in fusions[0].names:
-        return [(layer, "dropped", True) for layer in fusions]
-    known = fusions[0].names if fusions else sorted({part.kind for part in parts} & {"adapter", "lora", "prefix"})
+def _mute(parts: list[Any], names: set[str], undo: ExitStack) -> None:
+    if fusions := [part for part in parts if part.kind == "fusion"]:
+        for layer in fusions:
+            _mute_in_fusion(layer, names, undo)
+        return
+    known = sorted({part.kind for part in parts} & {"adapter", "lora", "prefix"})
     for name in names - set(known):
         raise unknown("part to mute", name, known)
-    if any(names | set(layer.muted) == set(known) for layer in fusions):
+    for part in parts:
+        if part.kind == "prefix" and "prefix" in names:
+            _replace(part, "forward", lambda *inputs, gate=None: softmax_attention(*inputs), undo)
+        elif part.kind in names:
+            _change_output(part, torch.zeros_like, undo)
+
+
+def _mute_in_fusion(layer: Any, names: set[str], undo: ExitStack) -> None:
+    """Give each muted adapter a score of minus infinity, so that the softmax shares its attention among the others."""
+    if names == {"fusion"} and "fusion" not in layer.names:
+        _replace(layer, "forward", torch.zeros_like, undo)
+        return
+    for name in names - set(layer.names):
+        raise unknown("part to mute", name, layer.names)
+    muted = names | getattr(layer, "muted", set())  # An outer `with` block may have muted others.
+    if muted == set(layer.names):
         raise PeftlabError("Fusion needs one adapter to attend to. Leave at least one unmuted.")
-    if fusions:
-        return [(layer, "muted", (*layer.muted, *names)) for layer in fusions]
-    muted = [part for part in parts if part.kind in names]
-    return [(part, "muted", True) if part.kind == "prefix" else (part, "scale", 0.0) for part in muted]
+    _replace(layer, "muted", muted, undo)
+    mask = torch.tensor([name in muted for name in layer.names])
+
+    def hide(_softmax: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+        return inputs[0].masked_fill(mask.to(inputs[0].device), -torch.inf)
+
+    undo.enter_context(layer.softmax.register_forward_pre_hook(hide))
 
 
-def _gate(parts: list[Any], gate: float | Mapping[str, float]) -> list[Change]:
-    gates = _of_kind(parts, ("gate",), "gates to clamp")
-    if not isinstance(gate, Mapping):
-        return [(part, "clamp", _number(gate, "gate")) for part in gates]
-    names = {part: (part.controls.partition("-")[0], part.controls) for part in gates}
+def _clamp_gates(parts: list[Any], gate: float | Mapping[str, float], undo: ExitStack) -> None:
+    # A gate that controls "lora-query" can be selected by that name or by "lora".
+    names = {g: (g.controls.partition("-")[0], g.controls) for g in _of_kind(parts, ("gate",), "gates to clamp")}
     known = sorted({name for pair in names.values() for name in pair})
-    for name in set(gate) - set(known):
+    values = gate if isinstance(gate, Mapping) else dict.fromkeys(known, gate)
+    for name in set(values) - set(known):
         raise unknown("gate", name, known)
-    return [(part, "clamp", _number(gate[name], "gate")) for part in gates for name in names[part] if name in gate]
+    for part, own_names in names.items():
+        for name in (name for name in own_names if name in values):
+            _change_output(part, partial(torch.full_like, fill_value=_number(values[name], "gate")), undo)
 
 
-def _route(parts: list[Any], route: Any) -> list[Change]:
+def _route(method: nn.Module, parts: list[Any], route: Any, undo: ExitStack) -> None:
+    """Set the route that the routers use in evaluation mode. In training mode, they go on drawing their own."""
     routers = [part for part in _of_kind(parts, ("router",), "experts to route") if part.M > 1]
-    M = routers[0].M if routers else 1
+    weights = _route_weights(route, routers[0].M if routers else 1)
+    for router in routers:
+        position = router.block.on_entry.index(getattr(router, "chosen_by", router.draw))
+        choose = partial(_choose_route, router, weights)
+        undo.callback(router.block.on_entry.__setitem__, position, router.block.on_entry[position])
+        router.block.on_entry[position] = choose
+        _replace(router, "chosen_by", choose, undo)
+    for layer in method.modules():
+        if isinstance(layer, Experts) and layer.router in routers:
+            _replace(layer, "forward", partial(_routed_forward, layer), undo)
+
+
+def _route_weights(route: Any, M: int) -> Tensor | None:
+    """Return the weight of each expert, or None for a random expert for each example."""
     if isinstance(route, str):
         if route not in ("merged", "random"):
             raise unknown("route", route, ["merged", "random"])
-    elif torch.as_tensor(route).ndim == 0:
+        return torch.full((M,), 1 / M, dtype=torch.float64) if route == "merged" else None
+    if torch.as_tensor(route).ndim == 0:
         if route not in range(M):
             raise PeftlabError(f"There are {M} experts, numbered from 0; got route={route}.")
-        route = torch.eye(M)[int(route)]
+        return torch.eye(M)[int(route)]
+    weights = torch.as_tensor(route, dtype=torch.float64)
+    if weights.shape != (M,) or not abs(float(weights.sum()) - 1) < 1e-4:
+        raise PeftlabError(f"A route's weights must be {M} numbers that sum to 1.")
+    return weights
+
+
+def _choose_route(router: Any, weights: Tensor | None) -> None:
+    if router.training:
+        router.draw()
+    elif weights is None:
+        router.mix = F.one_hot(torch.randint(router.M, (len(router.block.tokens.mask),)), router.M)  # (B, M)
     else:
-        route = torch.as_tensor(route, dtype=torch.float64)
-        if route.shape != (M,) or not abs(float(route.sum()) - 1) < 1e-4:
-            raise PeftlabError(f"A route's weights must be {M} numbers that sum to 1.")
-    return [(router, "route", route) for router in routers]
+        router.mix = weights
+
+
+def _routed_forward(layer: Any, h: Tensor) -> Tensor:
+    """Compute `Experts.forward`, extended to the case in which each example weights the experts differently."""
+    if layer.router.mix.ndim == 1:
+        return Experts.forward(layer, h)
+    tokens = layer.router.block.tokens
+    mix = as_in_block(tokens, layer.router.mix.to(layer.W)[:, None].expand(*tokens.mask.shape, -1))
+    every_expert = torch.einsum("...i,eoi->...eo", h, layer.W) + (0 if layer.b is None else layer.b)
+    return (mix[..., None] * every_expert).sum(dim=-2)

@@ -1,4 +1,4 @@
-"""The loss between sets of weights: can they be averaged?"""
+"""The loss at weighted averages of several sets of parameters, which shows whether they can be averaged."""
 
 import copy
 import itertools
@@ -11,21 +11,21 @@ import torch.nn.functional as F
 
 from peftlab.analysis.interventions import intervene
 from peftlab.errors import PeftlabError
-from peftlab.methods.attach import parts
 from peftlab.results.metrics import score_rows
+from peftlab.training.attach import parts
 from peftlab.training.plan import make_plan
 from peftlab.training.run import Run
-from peftlab.training.train import execute_group
-from peftlab.training.weights import own_tensors
+from peftlab.training.train import train_plan
 
 CORNERS = ["first", "second", "third"]
 
 
 def landscape(subject: Run | Sequence[Run], rows: pd.DataFrame | None = None, *, steps: int = 6) -> pd.DataFrame:
-    """Score and log-loss of weighted averages of an AdaMix run's first three experts, or of two or three runs.
+    """Return the score and log-loss of weighted averages of an AdaMix run's first three experts, or of several runs.
 
-    Of runs, all that trained is averaged, the head too. The weights `first`, `second` and `third` are
-    multiples of 1 / steps that sum to 1: a triangle, or with two corners a line.
+    Two or three runs can be given. All their trained parameters are averaged, including the head. The weights `first`,
+    `second` and `third` are multiples of 1 / steps that sum to 1. They cover a triangle, or a line if only two experts
+    or runs are averaged.
     """
     if not isinstance(steps, int) or steps < 1:
         raise PeftlabError("steps must be a whole number of at least 1.")
@@ -57,7 +57,7 @@ class _Runs:
     def __init__(self, runs: list[Run]) -> None:
         if len(runs) not in (2, 3) or not all(isinstance(run, Run) for run in runs):
             raise PeftlabError("Pass one run of AdaMix, or a list of two or three runs.")
-        self.tensors = [own_tensors(run.model) for run in runs]
+        self.tensors = [_trained_tensors(run) for run in runs]
         kinds = [
             ([run.record.settings[key] for key in ("method", "options", "backbone")], run.info, list(tensors))
             for run, tensors in zip(runs, self.tensors, strict=True)
@@ -69,17 +69,23 @@ class _Runs:
     @contextmanager
     def at(self, weights: list[float]) -> Iterator[None]:
         with torch.no_grad():
-            for name, p in own_tensors(self.run.model).items():
+            for name, p in _trained_tensors(self.run).items():
                 shares = [w * corner[name].to(p) for w, corner in zip(weights, self.tensors, strict=True)]
                 p.copy_(torch.stack(shares).sum(dim=0))
         yield
 
 
+def _trained_tensors(run: Run) -> dict[str, torch.Tensor]:
+    """Return the method's tensors, and those of the backbone and the head that training changed."""
+    tuned = run.model.peftlab.backbone.tuned
+    return {n: p for n, p in run.model.named_parameters() if p.requires_grad or tuned or n.startswith("peftlab.")}
+
+
 def landscape_of_reruns(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
-    """The landscape between a run and two more that train on its rows, from other seeds."""
+    """Train two more runs on the same rows with other seeds, and return the `landscape` of the three runs."""
     known, runs = run.record.settings, [run]
     same = {name: known[name] for name in ("backbone", "precision", "fast")} | known["recipe"] | known["options"]
-    for offset in (100, 200):  # clear of a study's own seeds
+    for offset in (100, 200):  # These offsets avoid the seeds that a study itself uses.
         plan = make_plan(known["method"], run.task, seed=known["seed"] + offset, **same)
-        runs += execute_group(plan, str(run.hardware.device), progress=False)
+        runs += train_plan(plan, str(run.hardware.device), progress=False)
     return landscape(runs, rows)

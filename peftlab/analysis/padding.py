@@ -10,10 +10,10 @@ from peftlab.training.run import Run
 
 
 def padding_effect(run: Run, rows: pd.DataFrame, lengths: tuple[int, ...] = (32, 64, 96, 128)) -> pd.DataFrame:
-    """Pad the texts that fit the shortest of `lengths` to each of them, as a longer neighbour in a batch would.
+    """Score the texts at each of the padded `lengths`, as if a longer text were in the same batch.
 
-    `flipped` is the share of predictions, in percent, that differ from those at the last length, and `shift`
-    the mean change of a probability.
+    Only texts that fit the shortest length are used. `flipped` is the percentage of predictions that differ from those
+    at the last length. `shift` is the largest change in an example's probabilities, averaged over the examples.
     """
     examples = run.encode(rows)
     short = [i for i, example in enumerate(examples) if run.codec.length(example) <= min(lengths)]

@@ -1,4 +1,4 @@
-"""The tables that a study can keep with a run's record, so that figures need no weights."""
+"""Probes: measurements whose tables a study can store with a run's record, so that figures need no model weights."""
 
 import time
 from collections import defaultdict
@@ -15,17 +15,19 @@ from peftlab.analysis.ensemble import compare_routes
 from peftlab.analysis.forgetting import forgetting
 from peftlab.analysis.landscape import landscape, landscape_of_reruns
 from peftlab.analysis.padding import padding_effect
-from peftlab.methods.attach import merge
+from peftlab.training.inference import merge
 from peftlab.training.run import Run
 
-ROWS = 500  # a probe that makes many passes reads at most this many test rows
+ROWS = 500  # A probe that makes many forward passes reads at most this many test rows.
 
 
 class Probe(NamedTuple):
     measure: Callable[[Run, pd.DataFrame], pd.DataFrame]
-    passes: int  # about how many over its rows, for the time estimate
+    passes: int  # This is roughly how many passes the probe makes over its rows. The time estimate uses it.
     rows: int | None = ROWS
-    during: bool = False  # on validation rows, before training and at every validation, with a column `step`
+    # If True, the probe runs on validation rows before training and at every validation, and adds a column `step`.
+    during: bool = False
+    timed: bool = False  # If True, the run is being timed, so it never trains at the same time as others.
 
 
 def _by_layer(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
@@ -39,7 +41,7 @@ def _spread(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _inference(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
-    """The fastest of three passes, as trained and after `merge`."""
+    """Return the time of the fastest of three passes, for the model as trained and after `merge`."""
     examples, forms, table = run.encode(rows), {"trained": run, "merged": merge(run)}, []
     for form in [*forms] * 3:
         started = time.perf_counter()
@@ -52,10 +54,10 @@ def _forgetting(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
     return forgetting(run, "mnli", rows, train_size=3000, test_size=1, epochs=2, evaluations=8)
 
 
-# A stored table is reused by its name, so a probe that changes what it measures takes a new name.
+# A stored table is looked up by its probe's name, so a probe that changes what it measures needs a new name.
 PROBES = {
-    "inference": Probe(_inference, 6),
-    "cost": Probe(training_cost, 9),
+    "inference": Probe(_inference, 6, timed=True),
+    "cost": Probe(training_cost, 9, timed=True),
     "forgetting": Probe(_forgetting, 70),
     "attention": Probe(_by_layer, 1, rows=None),
     "muting": Probe(removal.mute_adapters, 12),
@@ -75,7 +77,7 @@ PROBES = {
 
 
 class Recorder:
-    """Takes the named probes of a training's runs. `watch` is the loop's callback."""
+    """A recorder that applies the named probes to the runs being trained. `watch` is the training loop's callback."""
 
     def __init__(self, names: list[str]) -> None:
         self.probes = {name: PROBES[name] for name in names}

@@ -1,4 +1,4 @@
-"""What a trained model loses without each of its parts, beside the weight that it gives them."""
+"""Ablations: the score that a trained model loses without each of its parts, and the weight that it gives each."""
 
 from contextlib import ExitStack
 from typing import Any
@@ -8,22 +8,22 @@ import torch
 
 from peftlab.analysis.capture import capture
 from peftlab.analysis.interventions import intervene
-from peftlab.methods.attach import parts
 from peftlab.results.metrics import score
+from peftlab.training.attach import parts
 from peftlab.training.run import Run
 
 EVERY_LAYER = 0
 
 
 class Baseline:
-    """A run's outputs on some rows, to hold changed models against."""
+    """A run's outputs on some rows, with which the outputs of changed models are compared."""
 
     def __init__(self, run: Run, rows: pd.DataFrame) -> None:
         self.run, self.labels, self.examples = run, rows["label"].tolist(), run.encode(rows)
         self.outputs, self.score = self._measure()
 
     def effect(self, **change: Any) -> dict[str, float]:
-        """Points `lost` under an intervention, and the mean `shift` of a probability or a predicted value."""
+        """Return the score points `lost` under an intervention, and the mean `shift` of a probability or prediction."""
         with intervene(self.run, **change):
             outputs, changed = self._measure()
         return {"lost": self.score - changed, "shift": float((outputs - self.outputs).abs().amax(-1).mean())}
@@ -38,7 +38,7 @@ class Baseline:
 
 
 def remove_submodules(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
-    """UniPELT without each kind of part: in one `layer` at a time, and in all. `weight` is the mean gate."""
+    """Remove each kind of UniPELT part, in one `layer` at a time and in all. `weight` is the mean value of its gate."""
     gates, whole = capture(run, rows, per="layer"), Baseline(run, rows)
     table = []
     for part, layers in gates.groupby(gates["part"].str.partition("-")[0], sort=False):
@@ -51,7 +51,7 @@ def remove_submodules(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def clamp_gates(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
-    """UniPELT with gates that no longer look at the input, and with its prefix closed or removed."""
+    """Measure UniPELT with its gates held constant, with only its prefix gates at 0, and with its prefix removed."""
     whole = Baseline(run, rows)
     changes: dict[str, dict[str, Any]] = {
         "all gates at 0.5": {"gate": 0.5},
@@ -68,14 +68,14 @@ def clamp_gates(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def mute_adapters(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
-    """Fusion without each adapter in turn. `weight` is the mean attention on it."""
+    """Measure Fusion without each adapter in turn. `weight` is the mean attention on that adapter."""
     whole = Baseline(run, rows)
     attention = capture(run, rows, per="layer").groupby("part", sort=False)["value"].mean()
     return pd.DataFrame({"part": name, "weight": s} | whole.effect(mute=name) for name, s in attention.items())
 
 
 def keep_top_adapters(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
-    """Fusion with only the k adapters that get most attention on the validation rows. `added` is the k-th."""
+    """Measure Fusion with only the k adapters that get most attention on the validation rows. `added` is the k-th."""
     assert run.task is not None
     whole = Baseline(run, rows)
     attention = capture(run, run.task.validation, per="layer").groupby("part")["value"].mean()
@@ -84,6 +84,6 @@ def keep_top_adapters(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def drop_fusion_layers(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
-    """The model with one `layer` at a time left without its Fusion, and so without any adapter."""
+    """Remove Fusion from one `layer` at a time, which leaves that layer without any adapter, and measure the effect."""
     whole, layers = Baseline(run, rows), dict.fromkeys(part.block.layer for part in parts(run, "fusion"))
     return pd.DataFrame({"layer": layer} | whole.effect(mute="fusion", layers=layer) for layer in layers)

@@ -1,29 +1,26 @@
-"""One attention function for every family, with room for a prefix and for packed tokens."""
+"""The attention function that an attached model uses in every family. Unlike the stock ones, it can take a prefix."""
 
-from contextlib import nullcontext
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 from transformers.masking_utils import sdpa_mask
 
-from peftlab.backbones.dropout import dropout as fast_dropout
-from peftlab.backbones.tokens import Tokens
-
-NAME = "peftlab"
-# Not cuDNN's, which builds a kernel for each new length and so takes longer than the rest of a step.
-CUDA_KERNELS = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+# This is the signature of `softmax_attention`. A prefix has it too, and also takes a `gate`.
+Attend = Callable[..., tuple[Tensor, Tensor]]
 
 
-class PrefixStates(NamedTuple):
-    """What a prefix adds to one attention layer."""
-
-    keys: Tensor  # (p, heads·d_head)
-    values: Tensor  # (p, heads·d_head)
-    gate: Tensor | None = None  # scales both; one value per querying token
+def softmax_attention(
+    Q: Tensor, K: Tensor, V: Tensor, bias: Tensor, dropout: Callable[[Tensor], Tensor]
+) -> tuple[Tensor, Tensor]:
+    """Return softmax(QKᵀ + bias) V and the attention weights. Q, K and V are (B, heads, T, d_head)."""
+    scores = Q @ K.mT + bias  # (B, heads, T, T)
+    weights = dropout(scores.softmax(dim=-1).to(V.dtype))
+    return weights @ V, weights
 
 
 def attend(
@@ -35,60 +32,48 @@ def attend(
     scaling: float,
     dropout: float = 0.0,
     position_bias: Tensor | None = None,
-    peftlab_tokens: Tokens | None = None,
-    peftlab_prefix: PrefixStates | None = None,
-    peftlab_fast: bool = False,
+    peftlab_prefix: Attend | None = None,
+    peftlab_gate: Tensor | None = None,
+    peftlab_dropout: Callable[..., Tensor] = F.dropout,
     **kwargs: Any,
 ) -> tuple[Tensor, Tensor | None]:
-    """softmax(q [P_k; k]ᵀ · scaling + bias) [P_v; v], with q, k and v as (B, heads, T, d_head).
+    """`transformers` calls this once in each attention layer. The layer's site adds the prefix and its gate."""
+    bias = additive_bias(attention_mask, position_bias, query)
+    gate = {} if peftlab_gate is None else {"gate": peftlab_gate[:, None].to(query)}  # (B, 1, T, 1)
+    attention = peftlab_prefix or softmax_attention
+    key, value = for_each_head(key, query.shape[1]), for_each_head(value, query.shape[1])
+    output, weights = attention(query * scaling, key, value, bias, partial(peftlab_dropout, p=dropout), **gate)
+    return output.transpose(1, 2), weights
 
-    Every query sees the prefix, which has no position and is never cached.
+
+def for_each_head(x: Tensor, heads: int) -> Tensor:
+    """Repeat keys or values, (..., groups, T, d_head), so that there are some for each head of the queries.
+
+    In grouped-query attention, a group of neighbouring query heads shares one head of keys and values.
     """
-    tokens, prefix = peftlab_tokens, peftlab_prefix
-    query = query * scaling
-    if tokens:
-        query, key, value = map(tokens.unpack_heads, (query, key, value))
-    bias = _additive_bias(attention_mask, position_bias, query)
-
-    weights = None
-    slow_kernel = dropout > 0 and query.device.type == "cpu"
-    if peftlab_fast and prefix is None and not slow_kernel and not kwargs.get("output_attentions"):
-        with sdpa_kernel(CUDA_KERNELS) if query.is_cuda else nullcontext():
-            output = F.scaled_dot_product_attention(query, key, value, bias, dropout, scale=1.0)
-    else:
-        scores = query @ key.mT + bias
-        if tokens and prefix:
-            P_k, P_v = (P.unflatten(1, (query.shape[1], -1)).transpose(0, 1).to(query) for P in prefix[:2])
-            gate = 1.0 if prefix.gate is None else tokens.unpack(prefix.gate)[:, None].to(query)
-            scores = torch.cat([gate * torch.einsum("bhtd,hpd->bhtp", query, P_k), scores], dim=-1)
-        weights = scores.softmax(dim=-1).to(value.dtype)
-        if dropout:
-            weights = fast_dropout(weights, dropout) if peftlab_fast else F.dropout(weights, dropout)
-        output = weights[..., -key.shape[2] :] @ value if prefix else weights @ value
-        if prefix:
-            output = output + gate * torch.einsum("bhtp,hpd->bhtd", weights[..., : len(prefix.keys)], P_v)
-
-    return (tokens.pack_heads(output) if tokens else output.transpose(1, 2)), weights
+    return x if x.shape[-3] == heads else x.repeat_interleave(heads // x.shape[-3], dim=-3)
 
 
-def _additive_bias(mask: Tensor | None, position_bias: Tensor | None, query: Tensor) -> Tensor:
+def additive_bias(mask: Tensor | None, position_bias: Tensor | None, query: Tensor) -> Tensor:
+    """Return what is added to the scores: T5's relative position bias, and a huge negative number where masked."""
     bias = query.new_zeros(1, 1, 1, 1) if position_bias is None else position_bias.to(query.dtype)
     if mask is None:
         return bias
     if mask.dtype != torch.bool:
         return bias + mask.to(query.dtype)
-    # Half the minimum, so that adding a score cannot overflow to -inf in fp16.
+    # This is half of the smallest number, so that adding a score to it cannot overflow in fp16.
     return torch.where(mask, bias, torch.finfo(query.dtype).min / 2)
 
 
+def use_attention(model: PreTrainedModel, function: Callable[..., Any], name: str) -> None:
+    """Make every attention layer of the model call `function`, which is registered with transformers as `name`."""
+    AttentionInterface.register(name, function)
+    AttentionMaskInterface.register(name, _explicit_mask)
+    for module in model.modules():
+        if isinstance(module, PreTrainedModel):  # T5's encoder and decoder have configs of their own.
+            module.set_attn_implementation(name)
+
+
 def _explicit_mask(*args: Any, **kwargs: Any) -> Tensor:
-    # The stock function returns None for an unpadded batch and leaves causality to a kernel flag.
+    # For a batch without padding, the stock function returns no mask and leaves causality to a flag of its kernel.
     return sdpa_mask(*args, **{**kwargs, "allow_is_causal_skip": False, "allow_is_bidirectional_skip": False})
-
-
-def use_our_attention(model: PreTrainedModel) -> None:
-    AttentionInterface.register(NAME, attend)
-    AttentionMaskInterface.register(NAME, _explicit_mask)
-    for module in model.modules():  # T5's stacks have configs of their own
-        if isinstance(module, PreTrainedModel):
-            module.set_attn_implementation(NAME)

@@ -12,6 +12,7 @@ class Shift:
 
     def __init__(self, model: nn.Module, W0: nn.Parameter, source: nn.Module, delta: Callable[[], Tensor]) -> None:
         self.source = source
+        self.narrow = W0.dtype.itemsize == 2  # the model was loaded in 16 bits, and its layers take no other
         self.delta: Callable[[], Tensor] | None = delta
         self.names = {m: name for m in model.modules() for name, p in m._parameters.items() if p is W0}
         self._W0: Tensor | None = None  # while it is swapped out
@@ -41,7 +42,8 @@ class Shift:
     def _swap_in(self, layer: Any, _: tuple) -> None:
         if self.delta:
             self._W0 = W0 = layer._parameters[self.names[layer]]
-            layer._parameters[self.names[layer]] = self._shifted(W0, self.delta)
+            W = self._shifted(W0, self.delta)
+            layer._parameters[self.names[layer]] = W.to(W0.dtype) if self.narrow else W
 
     def _swap_out(self, layer: Any, *_: Any) -> None:
         if self._W0 is not None:

@@ -1,82 +1,40 @@
-"""Which positions of a batch are real tokens, and how they are laid out in memory."""
+"""Which positions of a batch hold real tokens, and a mean over them that leaves out padding and the future."""
 
-from dataclasses import dataclass, replace
+import inspect
+from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from transformers.cache_utils import Cache, DynamicLayer
+
+from peftlab.errors import PeftlabError
 
 
 @dataclass(frozen=True)
 class Tokens:
-    """The layout of the hidden states in one forward pass of one stack.
+    """Describes the batch during one forward pass of one encoder or decoder."""
 
-    Padded, they are (B, T, d). Packed, they are (1, N, d): the N real tokens in one row, so that
-    no product is spent on padding. Methods act per token, or call `mean`, and need not know which.
-    """
-
-    mask: Tensor  # (B, T), True at real tokens
-    causal: bool
-    index: Tensor | None = None  # if packed: where each of the N tokens lies among the B·T
-    pooled: bool = False  # only each example's first token will be read from the last block
-    cache: Cache | None = None
-
-    def pack(self, x: Tensor) -> Tensor:
-        """(B, T, ...) -> the current layout."""
-        return x if self.index is None else x.flatten(0, 1).index_select(0, self.index)[None]
-
-    def unpack(self, x: Tensor) -> Tensor:
-        """The current layout -> (B, T, ...)."""
-        if self.index is None:
-            return x
-        padded = x.new_zeros(self.mask.numel(), *x.shape[2:])
-        return padded.index_copy_(0, self.index, x.squeeze(0)).unflatten(0, self.mask.shape)
-
-    def unpack_heads(self, x: Tensor) -> Tensor:
-        """Attention's input in the current layout -> (B, heads, T, d_head), contiguous as products want it."""
-        if self.index is None:
-            return x
-        (B, T), (_, heads, _, d_head) = self.mask.shape, x.shape
-        padded = x.new_zeros(B * heads * T, d_head)
-        padded.index_copy_(0, self._slots(self.index, heads), x.transpose(1, 2).reshape(-1, d_head))
-        return padded.view(B, heads, T, d_head)
-
-    def pack_heads(self, x: Tensor) -> Tensor:
-        """(B, heads, T, d_head) -> the current layout, with (heads, d_head) for each token."""
-        if self.index is None:
-            return x.transpose(1, 2)
-        _, heads, _, d_head = x.shape
-        return x.reshape(-1, d_head).index_select(0, self._slots(self.index, heads)).view(1, -1, heads, d_head)
-
-    def _slots(self, index: Tensor, heads: int) -> Tensor:
-        # Where each head of each token lies among the B·heads·T.
-        T = self.mask.shape[1]
-        first_head = index // T * heads * T + index % T
-        return (first_head[:, None] + T * torch.arange(heads, device=index.device)).flatten()
-
-    def spread(self, x: Tensor) -> Tensor:
-        """Give every token its example's value: (B, k) -> the current layout."""
-        return self.pack(x[:, None].expand(*self.mask.shape, -1))
-
-    def first_only(self) -> "Tokens":
-        """The packed layout that holds just the first token of each example."""
-        B, T = self.mask.shape
-        return replace(self, index=torch.arange(B, device=self.mask.device) * T)
+    mask: Tensor  # This is (B, T), and True at the real tokens.
+    causal: bool  # In a decoder, a token may depend only on the tokens before it.
+    cache: Cache | None = None  # During generation, this holds the keys and values of the earlier tokens.
 
     def mean(self, x: Tensor, owner: object, with_padding: bool = False) -> Tensor:
-        """For each token, the mean of x over its example; in a decoder, over the tokens so far."""
-        x = self.unpack(x).float() if x.dtype.itemsize < 4 else self.unpack(x)
+        """Give each token the mean of x, (B, T, k), over its example. In a decoder, it is over the tokens so far.
+
+        `owner` is any object that identifies the caller, whose earlier values are kept during generation.
+        """
+        x = x.float() if x.dtype.itemsize < 4 else x
         weight = torch.ones_like(x) if with_padding else self.mask[..., None].to(x.dtype)
-        if not self.causal:
-            return self.spread((x * weight).sum(1) / weight.sum(1).clamp(min=1))
         T = x.shape[1]
+        if not self.causal:
+            return ((x * weight).sum(1) / weight.sum(1).clamp(min=1))[:, None].expand(-1, T, -1)
         x, weight = self._with_history(x, weight, owner)
-        return self.pack(((x * weight).cumsum(1) / weight.cumsum(1).clamp(min=1))[:, -T:])
+        return ((x * weight).cumsum(1) / weight.cumsum(1).clamp(min=1))[:, -T:]
 
     def _with_history(self, x: Tensor, weight: Tensor, owner: object) -> tuple[Tensor, Tensor]:
-        # Cached generation shows one token a step. The earlier ones are kept as one more layer of
-        # the key-value cache, so that beam search reorders them together with the keys.
+        # Generation with a cache shows the model one token at each step. The values of the earlier tokens are kept
+        # as one more layer of that cache, so that beam search reorders them together with the keys.
         if self.cache is None:
             return x, weight
         cache: Any = getattr(self.cache, "self_attention_cache", self.cache)
@@ -86,3 +44,45 @@ class Tokens:
             cache.layers.append(histories[id(owner)])
         x, weight = histories[id(owner)].update(x[:, None], weight[:, None])
         return x[:, 0], weight[:, 0]
+
+
+class TokenReader:
+    """A hook on an encoder or decoder, which describes each batch in one more keyword argument of its forward pass.
+
+    That argument travels to every block. Gradient checkpointing replays a block with its arguments, so the block
+    sees the right batch even when two forward passes come before one backward pass, as they do in AdaMix.
+    """
+
+    def __init__(self, stack: nn.Module, causal: bool, most_tokens: int | None, rotary: bool) -> None:
+        self.causal, self.most_tokens, self.rotary = causal, most_tokens, rotary
+        stack.register_forward_pre_hook(self._describe, with_kwargs=True)
+
+    def _describe(self, stack: nn.Module, args: tuple, kwargs: dict) -> tuple[tuple, dict] | None:
+        given = by_name(stack, args, kwargs)
+        inputs = given.get("input_ids") if given.get("input_ids") is not None else given.get("inputs_embeds")
+        if inputs is None:
+            return None  # The model itself will say what is missing.
+        B, T = inputs.shape[:2]
+        if self.most_tokens and self.most_tokens < T:
+            raise PeftlabError(f"The input has {T} tokens and this model takes {self.most_tokens}. Truncate it.")
+
+        mask = given.get("attention_mask")
+        if mask is None:
+            real = torch.ones(B, T, dtype=torch.bool, device=inputs.device)
+        elif mask.ndim == 2:
+            real = mask[:, -T:].bool()  # A step of generation has one token, but the mask of all tokens so far.
+            if self.rotary and given.get("position_ids") is None:
+                # The stock model only sees the distances between tokens, but a prefix would see padding on the left.
+                # Padding on the right keeps the positions that the stock model gives it.
+                counted = mask.bool() | (mask.flip(1).cumsum(1).flip(1) == 0)
+                args, kwargs = (), given | {"position_ids": (counted.cumsum(1) - 1).clamp(min=0)[:, -T:]}
+        else:  # The caller made a mask for each pair of tokens. A real token is one that some token can see.
+            visible = mask if mask.dtype == torch.bool else mask == 0
+            real = visible[:, 0].any(dim=1)[:, -T:].expand(B, T)
+        return args, {**kwargs, "peftlab_tokens": Tokens(real, self.causal)}
+
+
+def by_name(module: nn.Module, args: tuple, kwargs: dict) -> dict[str, Any]:
+    """Return all arguments of a forward pass by name, including those that were given by position."""
+    names = inspect.signature(module.forward).parameters if args else ()
+    return dict(zip(names, args, strict=False)) | kwargs

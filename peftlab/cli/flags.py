@@ -1,4 +1,4 @@
-"""The flags that commands share, and their way to answer."""
+"""The flags that the commands share, and the function that prints a result as text or as JSON."""
 
 import json
 from pathlib import Path
@@ -15,11 +15,11 @@ Backbone = Annotated[str, Option(help="A Hub id or a folder.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[str, Option(help="auto, fp32, bf16 or fp16.")]
 Settings = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any other option; repeatable.")]
-Scale = Annotated[str | None, Option(help="smoke, quick, gpu, reference or paper.")]
+Scale = Annotated[str | None, Option(help="smoke, quick, gpu, thorough, reference or paper.")]
 Store = Annotated[Path | None, Option(help="Your own store of runs.")]
 Text = Annotated[list[str] | None, Option(metavar="COLUMN", help="Your text column; twice for a pair.")]
 Label = Annotated[str | None, Option(metavar="COLUMN", help="Your label column.")]
-Kind = Annotated[str | None, Option(help="classification or regression, where the labels could be either.")]
+Kind = Annotated[str | None, Option(help="classification, regression, or generation for prompts and replies.")]
 Split = Annotated[str | None, Option(metavar="FILE", help="Your own rows for this split.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result there.")]
 MovedBackbone = Annotated[str | None, Option(help="Where the run's backbone is, if it has moved.")]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import peftlab
 from peftlab.cli.flags import (
@@ -25,6 +25,7 @@ from peftlab.cli.flags import (
     options,
     report,
 )
+from peftlab.cli.summary import describe
 from peftlab.errors import PeftlabError
 from peftlab.progress import note
 
@@ -37,7 +38,7 @@ def inspect(
     validation: Split = None,
     test: Split = None,
     backbone: Annotated[str | None, Option(help="Count the texts that are too long for this model.")] = None,
-    max_length: Annotated[int, Option(min=8, help="In tokens, for that count.")] = 128,
+    max_length: Annotated[int | None, Option(min=8, help="For that count. Default: 128 tokens; replies, 512.")] = None,
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
@@ -46,6 +47,9 @@ def inspect(
     reading = peftlab.inspect(file, **flags, **options(settings, taken=[*flags, "source"]))
     summary = reading.summary()
     if backbone:
+        from peftlab.training.task_defaults import REPLY_ROW_TOKENS
+
+        max_length = max_length or (REPLY_ROW_TOKENS if reading.kind == "generation" else 128)
         summary["truncated"] = cut = int((reading.tokens(backbone) > max_length).sum())
         reading.notes.append(f"{cut:,} of {reading.rows:,} texts have more than {max_length} tokens, and would be cut.")
     report(as_json, summary, repr(reading))
@@ -74,22 +78,27 @@ def train(
 ) -> None:
     """Train one method on one task and score it."""
     from peftlab.checkpoint import check_destination
+    from peftlab.training.train import Interrupted
 
     if out:
         check_destination(out, overwrite)
     flags = given(backbone=backbone, seed=seed, device=device, precision=precision, fast=not plain)
     flags |= given(train_size=train_size, epochs=epochs, lr=lr)
     flags |= given(text=text or None, label=label, kind=kind, validation=validation, test=test)
-    trained = peftlab.train(method, task, **flags, **options(settings, taken=[*flags, "progress", "callbacks"]))
+    try:
+        trained = peftlab.train(method, task, **flags, **options(settings, taken=[*flags, "progress", "callbacks"]))
+    except Interrupted as stopped:
+        if out:
+            stopped.run.save(out, overwrite=overwrite)
+        where = f"is saved in {out}" if out else "is not saved, as there is no --out"
+        note(f"Interrupted. The best checkpoint so far (validation {stopped.run.record.validation_score:.2f}) {where}.")
+        raise Exit(130) from None
     if out:
         trained.save(out, overwrite=overwrite)
-    r = trained.record
-    lines = [
-        f"{method} on {task} ({r.data_source} data): {r.metric} {r.score:.2f} on {r.rows['test']:,} test rows, "
-        f"in {r.seconds:.0f} s. One answer for every row scores {r.constant_score:.2f}."
-    ]
-    lines += ["This run does not beat that."] * (r.score <= r.constant_score) + [f"Saved in {out}."] * bool(out)
-    report(as_json, r.model_dump(exclude={"curve", "labels", "predictions", "probes"}), "\n".join(lines))
+    summary = trained.record.model_dump(exclude={"curve", "labels", "predictions", "probes", "row_scores"})
+    if trained.info.has_replies:
+        summary["replies"] = trained.replies().to_dict("records")
+    report(as_json, summary, "\n".join([*describe(trained, task), *[f"Saved in {out}."] * bool(out)]))
 
 
 def predict(
@@ -105,11 +114,13 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Apply a saved run to new rows."""
-    from peftlab.tasks.own.writing import check_output, records
+    from peftlab.userdata.sources import looks_like_hub_id
+    from peftlab.userdata.writing import check_output, records
 
     if out:
         check_output(out, overwrite)
-    if Path(file).suffix and not Path(file).exists() and file.count("/") != 1:  # before a model loads
+    # This is checked early, before a model is loaded.
+    if Path(file).suffix and not Path(file).exists() and not looks_like_hub_id(file):
         raise PeftlabError(f"There is no file {file}. Check the path.")
     hints = given(text=text or None) | options(settings, taken=["text", "out", "overwrite", "source"])
     saved = peftlab.load(folder, backbone=backbone, device=device, precision=precision)
@@ -120,7 +131,7 @@ def predict(
     if out:
         note(f"Wrote {len(rows):,} rows to {out}.")
     if as_json or not out:
-        report(as_json, rows, "\n".join(str(row["prediction"]) for row in rows))
+        report(as_json, rows, "\n".join(str(row["prediction"]).replace("\n", "\\n") for row in rows))
 
 
 def export(

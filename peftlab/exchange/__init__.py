@@ -1,1 +1,1 @@
-"""A run in the formats of other libraries: `peft`, `adapters` and plain `transformers` (docs/export.md)."""
+"""Exporting a run to the formats of `peft`, `adapters` and plain `transformers` (docs/export.md)."""

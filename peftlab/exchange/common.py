@@ -1,5 +1,6 @@
-"""What every export needs: the task head in the user's units, files, and a way to refuse."""
+"""What every export needs: the task head in the user's units, file writers, and the error for an unsupported run."""
 
+import copy
 import json
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from peftlab.errors import PeftlabError
+from peftlab.training.codecs.replies import ReplyCodec
 from peftlab.training.run import Run
 
 
@@ -16,7 +18,7 @@ def refusal(run: Run, library: str, reason: str) -> PeftlabError:
 
 
 def head_of(run: Run, library: str) -> dict[str, Tensor]:
-    """The head's tensors. A value that was rescaled for training comes out of them in the user's own units."""
+    """Return the head's tensors. If regression targets were rescaled for training, these undo that rescaling."""
     head, info = {name: p.detach().clone() for name, p in run.model.peftlab.backbone.head.items()}, run.info
     if (info.origin, info.unit) != (0, 1):
         last = next((name for name, p in head.items() if name.endswith(".bias") and p.numel() == 1), None)
@@ -28,21 +30,44 @@ def head_of(run: Run, library: str) -> dict[str, Tensor]:
 
 
 def label_names(run: Run) -> dict[int, str]:
-    """A name for each of the head's outputs. A value, or a choice's score, is one output."""
+    """Return a name for each of the head's outputs. A regression or multiple-choice head has one output."""
     if run.codec.outputs is None:
         return {}
     return dict(enumerate(run.info.labels if run.info.kind == "classification" else ["value"]))
 
 
-def loading_line(run: Run) -> str:
-    """Python that loads the backbone under the right kind of head."""
+def loading_code(run: Run) -> str:
+    """Return Python code that loads the backbone with the right kind of head."""
     loader = "AutoModelForSeq2SeqLM" if run.model.config.is_encoder_decoder else "AutoModelForCausalLM"
     arguments = [repr(run.model.peftlab.backbone.name)]
     if run.codec.outputs is not None:
         loader = "AutoModelForSequenceClassification"
         arguments += [f"id2label={label_names(run)!r}", f"pad_token_id={run.model.config.pad_token_id}"]
         arguments += ["ignore_mismatched_sizes=True"]
+    arguments += ['dtype="float32"']  # Newer models are otherwise loaded in the 16 bits that they are stored in.
     return f"model = transformers.{loader}.from_pretrained(\n    {', '.join(arguments)}\n)"
+
+
+def write_chat_format(run: Run, folder: Path) -> str:
+    """Save the tokenizer with the chat template that the replies were learned in, and return code that uses it."""
+    codec = run.codec
+    if not isinstance(codec, ReplyCodec):
+        return ""
+    tokenizer = copy.deepcopy(codec.tokenizer)
+    tokenizer.chat_template = codec.template
+    tokenizer.save_pretrained(folder)
+    ends = sorted({codec.end, tokenizer.eos_token_id})
+    return f"""
+tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+
+
+def reply(prompt):
+    chat = [{{"role": "user", "content": prompt}}]
+    inputs = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt", return_dict=True)
+    how = {{"max_new_tokens": {codec.recipe.max_new_tokens}, "do_sample": False, "repetition_penalty": 1.0}}
+    how |= {{"eos_token_id": {ends}, "pad_token_id": {tokenizer.pad_token_id}}}
+    tokens = model.generate(**inputs.to(model.device), **how)
+    return tokenizer.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True).strip()"""
 
 
 def write_json(path: Path, value: Any) -> None:

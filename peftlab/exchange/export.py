@@ -1,4 +1,4 @@
-"""A saved or live run, written for another library."""
+"""The `export` function, which writes a run, saved or in memory, in another library's format."""
 
 import json
 import tempfile
@@ -7,8 +7,8 @@ from pathlib import Path
 from peftlab.errors import unknown
 from peftlab.exchange import to_adapters, to_peft, to_transformers
 from peftlab.exchange.common import refusal, write_json
-from peftlab.files import PathLike, atomic_folder, check_folder
-from peftlab.methods.attach import merge
+from peftlab.files import PathLike, atomic_folder, check_folder, newest, refuse_newer
+from peftlab.training.inference import merge
 from peftlab.training.load import load
 from peftlab.training.run import Run
 
@@ -30,14 +30,15 @@ def export(
 ) -> Path:
     """Write `run`, or the run saved in a folder, for "peft", "adapters" or "transformers". AdaMix is merged first.
 
-    What the format cannot express is refused. `overwrite` replaces an earlier export, and nothing else.
+    A run that the format cannot express raises an error. `overwrite` replaces an earlier export, and nothing else.
     """
     if to not in WRITERS:
         raise unknown("library", to, WRITERS)
     out = Path(out)
     check_folder(out, _earlier_files(out), "export", overwrite)
+    refuse_newer(newest(out, TASK), FORMAT)
     with tempfile.TemporaryDirectory() as scratch:
-        if isinstance(run, Run):  # reloaded, since its frozen weights may be held in 16 bits
+        if isinstance(run, Run):  # The run is saved and reloaded, since its frozen weights may be held in 16 bits.
             run.save(Path(scratch, "run"))
             run = Path(scratch, "run")
         merged = merge(load(run, backbone=backbone, device="cpu", precision="fp32"))
@@ -58,6 +59,6 @@ def export(
 
 def _earlier_files(out: Path) -> set[str]:
     try:
-        return set(json.loads((out / TASK).read_bytes())["files"])
+        return set(json.loads(newest(out, TASK).read_bytes())["files"])
     except (OSError, ValueError, KeyError, TypeError):
         return set()

@@ -1,4 +1,4 @@
-"""A plain model folder, for methods that leave nothing outside the backbone's own tensors."""
+"""Export to a plain transformers folder, for methods that leave nothing outside the backbone's own tensors."""
 
 import copy
 from pathlib import Path
@@ -6,12 +6,13 @@ from pathlib import Path
 import torch
 
 from peftlab.backbones.loading import load_model, no_bars
-from peftlab.exchange.common import head_of, label_names, refusal
+from peftlab.exchange.common import head_of, label_names, refusal, write_chat_format
+from peftlab.training.codecs.replies import ReplyCodec
 from peftlab.training.run import Run
 
 
 def write(run: Run, folder: Path) -> str:
-    """Returns the Python that loads it."""
+    """Write the run's model and tokenizer to `folder`, and return Python code that loads the model."""
     method, writes = run.model.peftlab, run.codec.outputs is None
     if list(method.parameters()) and not method.absorbed:
         raise refusal(run, "transformers", "it adds modules that no matrix of the backbone can absorb, as LoRA's can")
@@ -27,10 +28,14 @@ def write(run: Run, folder: Path) -> str:
         plain.config.problem_type = "single_label_classification" if run.info.kind == "classification" else "regression"
     tokenizer = copy.deepcopy(run.codec.tokenizer)
     tokenizer.model_max_length = run.codec.max_length
+    if isinstance(run.codec, ReplyCodec):
+        plain.generation_config.eos_token_id = sorted({run.codec.end, tokenizer.eos_token_id})
     with no_bars():
         plain.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
-    if run.model.config.is_encoder_decoder:  # transformers has no pipeline for it
+    if run.model.config.is_encoder_decoder:  # transformers has no pipeline for an encoder-decoder model.
         return "import transformers\n\nmodel = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder)"
     task = "'text-generation', folder" if writes else "'text-classification', folder, truncation=True"
-    return f"import transformers\n\npipe = transformers.pipeline({task})\nmodel = pipe.model"
+    return f"import transformers\n\npipe = transformers.pipeline({task})\nmodel = pipe.model" + write_chat_format(
+        run, folder
+    )

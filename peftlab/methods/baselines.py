@@ -1,17 +1,23 @@
-"""Methods that add nothing: train everything, only the task head, or only the norms."""
+"""Three baselines that add no module. They differ only in which of the model's own weights they train."""
 
 from peftlab.backbones.backbone import Backbone
 from peftlab.methods.base import Config, Method
 
 
 class Full(Method):
+    """Full fine-tuning trains every weight."""
+
     def __init__(self, config: Config, backbone: Backbone) -> None:
         super().__init__(config, backbone)
         backbone.model.requires_grad_(True)
 
 
 class Head(Method):
-    """A language model has no new head, so its output layer trains, untied from the embeddings."""
+    """Only the task head trains, as it does under every other method too.
+
+    A language model has no new head. Its output layer trains instead, as a copy that no longer shares its matrix
+    with the input embeddings.
+    """
 
     def __init__(self, config: Config, backbone: Backbone) -> None:
         super().__init__(config, backbone)
@@ -19,7 +25,7 @@ class Head(Method):
 
 
 class Norms(Method):
-    """The layer norms alone. Compacter trains them beside its adapters, so this is its control."""
+    """Only the layer norms and the head train. Compacter trains the norms too, so this shows what its adapters add."""
 
     def __init__(self, config: Config, backbone: Backbone) -> None:
         super().__init__(config, backbone)

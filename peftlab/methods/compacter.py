@@ -1,59 +1,50 @@
-"""PHM adapters and Compacter (Karimi Mahabadi et al., 2021): adapter matrices as Kronecker sums."""
+"""Compacter: adapters whose matrices are sums of Kronecker products, and so need very few parameters.
+
+Karimi Mahabadi et al. (2021), https://arxiv.org/abs/2106.04647
+
+An adapter (adapter.py) has a down-projection from width d to m, and an up-projection back. Here each of the two is
+
+    y = hW + b        W = Σᵢ Aᵢ ⊗ Bᵢ        Bᵢ = sᵢtᵢᵀ        for i = 1, ..., n
+
+    h    (..., inputs)
+    W    (inputs, outputs)         is computed, and is not a parameter; it multiplies from the right, as in the paper
+    n                              the number of terms, which has to divide both sizes; it is 4 by default
+    Aᵢ   (n, n)                    shared by every projection of every adapter in the model
+    Bᵢ   (inputs/n, outputs/n)     belongs to this projection alone
+    sᵢ   (inputs/n, r)             the two factors of Bᵢ, whose rank r is 1 in the paper
+    tᵢ   (outputs/n, r)
+
+The Kronecker product A ⊗ B is a grid of n × n copies of B, each multiplied by one entry of A.
+
+s and t start Xavier-uniform with gain √2, and b starts at zero. The shared A starts normal with a standard deviation
+of 0.0001, so that W starts near zero. A projection has r(inputs + outputs) + outputs parameters of its own.
+
+The paper's PHM adapter ("parameterised hypercomplex multiplication") is the step before Compacter. There each
+projection has its own Aᵢ, with a standard deviation of 0.01, and trains Bᵢ directly, from a Xavier-uniform start.
+"""
 
 from collections.abc import Callable
 
 import torch
-from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from peftlab.backbones.backbone import Backbone
 from peftlab.backbones.sites import Position
 from peftlab.errors import PeftlabError
-from peftlab.methods.adapter import Adapters, PlacementConfig, Sites
-from peftlab.methods.base import Activation, normal, xavier
-
-# Projections fetch a shared A instead of holding it, so that it is registered and saved once.
-SharedA = Callable[[], Tensor] | None
-
-
-class CompacterPlacement(PlacementConfig):
-    """Where every adapter of the Compacter paper sits: x + Dropout(g + A(g)), with the norms trained."""
-
-    bottleneck: PositiveInt = 24
-    sites: Sites = "both"
-    position: Position = "before_dropout"
-    activation: Activation = "gelu_tanh"
-    train_norms: bool = True
-
-
-class PHMConfig(CompacterPlacement):
-    """Each projection has its own Aᵢ and dense Bᵢ."""
-
-    n: PositiveInt = 4
-    shared: bool = False  # one A for the whole model
-    rank: PositiveInt | None = None  # of each Bᵢ; None leaves it dense
-
-
-class CompacterConfig(PHMConfig):
-    """One shared A, and Bᵢ = sᵢtᵢᵀ."""
-
-    shared: bool = True
-    rank: PositiveInt | None = 1
-
-
-class CompacterPlusPlusConfig(CompacterConfig):
-    """Compacter after the feed-forward sublayer only."""
-
-    sites: Sites = "ffn"
+from peftlab.methods.adapter import Activation, Adapters, PlacementConfig, Sites
+from peftlab.methods.base import normal, xavier
+from peftlab.options import SmallCount, Width
 
 
 class KroneckerLinear(nn.Module):
-    """y = hW + b with W = Σᵢ Aᵢ ⊗ Bᵢ, i = 1..n, and for Compacter Bᵢ = sᵢtᵢᵀ.
+    """y = hW + b. With `rank=None`, B is trained directly. Without `shared_A`, the layer has an A of its own.
 
-    W (in, out); A (n, n, n); B (n, in/n, out/n); s (n, in/n, r); t (n, out/n, r).
+    `shared_A` is a function that returns the tensor. Holding the tensor itself would save it once for every layer.
     """
 
-    def __init__(self, inputs: int, outputs: int, n: int, rank: int | None, shared_A: SharedA) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, n: int, rank: int | None = 1, shared_A: Callable[[], Tensor] | None = None
+    ) -> None:
         super().__init__()
         self.rank, self.shared_A = rank, shared_A
         if shared_A is None:
@@ -61,25 +52,61 @@ class KroneckerLinear(nn.Module):
         if rank is None:
             self.B = xavier(n, inputs // n, outputs // n)
         else:
-            self.s, self.t = xavier(n, inputs // n, rank), xavier(n, outputs // n, rank)
+            self.s = xavier(n, inputs // n, rank)
+            self.t = xavier(n, outputs // n, rank)
         self.b = nn.Parameter(torch.zeros(outputs))
 
     @property
     def A(self) -> Tensor:
-        return self.shared_A() if self.shared_A else self.own_A
+        return self.shared_A() if self.shared_A else self.own_A  # (n, n, n), where A[i] is Aᵢ
 
     @property
     def W(self) -> Tensor:
-        B = self.B if self.rank is None else self.s @ self.t.mT
-        # Block (a, c) of Aᵢ ⊗ Bᵢ is Aᵢ[a, c]·Bᵢ.
-        return torch.einsum("iac,ipq->apcq", self.A, B).flatten(2, 3).flatten(0, 1)
+        B = self.B if self.rank is None else self.s @ self.t.mT  # (n, inputs/n, outputs/n), where B[i] is Bᵢ
+        # The block in row a and column c of W is Σᵢ Aᵢ[a, c] · Bᵢ. Within a block, p is the row and q the column.
+        blocks = torch.einsum("iac,ipq->apcq", self.A, B)  # (n, inputs/n, n, outputs/n)
+        return blocks.flatten(2, 3).flatten(0, 1)  # (inputs, outputs)
 
     def forward(self, h: Tensor) -> Tensor:
-        return h @ self.W + self.b
+        return h @ self.W + self.b  # (..., outputs)
+
+
+# Attaching
+
+
+class CompacterPlacement(PlacementConfig):
+    """By default an adapter follows each of the two sublayers, before its dropout, and the layer norms train too."""
+
+    bottleneck: Width = 24
+    sites: Sites = "both"
+    position: Position = "before_dropout"
+    activation: Activation = "gelu_tanh"
+    train_norms: bool = True
+
+
+class PHMConfig(CompacterPlacement):
+    """The PHM adapter, in which each projection has its own A, and B is trained directly."""
+
+    n: SmallCount = 4
+    shared: bool = False  # Is there one A for the whole model?
+    rank: Width | None = None  # r
+
+
+class CompacterConfig(PHMConfig):
+    """Compacter, with one shared A, and with each Bᵢ of rank 1."""
+
+    shared: bool = True
+    rank: Width | None = 1
+
+
+class CompacterPlusPlusConfig(CompacterConfig):
+    """Compacter++, which has an adapter after the feed-forward sublayer only."""
+
+    sites: Sites = "ffn"
 
 
 class Compacter(Adapters):
-    """Bottleneck adapters whose projections are `KroneckerLinear`."""
+    """Adds ordinary adapters, but builds their projections as `KroneckerLinear` layers."""
 
     def __init__(self, config: PHMConfig, backbone: Backbone) -> None:
         d, m, n = backbone.width, config.bottleneck, config.n

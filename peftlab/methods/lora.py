@@ -1,64 +1,95 @@
-"""LoRA (Hu et al., 2022): a low-rank update beside a frozen matrix."""
+"""LoRA, low-rank adaptation: a frozen matrix gets an update that is the product of two thin matrices.
 
-from typing import Annotated, Literal
+Hu et al. (2022), https://arxiv.org/abs/2106.09685
+
+    y = W₀h + b + (α/r) B A Dropout(h)
+
+    h    (..., inputs)       the input of a pretrained linear layer
+    W₀   (outputs, inputs)   that layer's matrix, which stays frozen, as does its bias b
+    A    (r, inputs)         starts uniformly distributed between −1/√inputs and +1/√inputs
+    B    (outputs, r)        starts at zero, so that training starts exactly at the pretrained model
+    r                        the rank of the update BA, which is much smaller than `inputs` and `outputs`
+    α                        a fixed number; α/r is called the multiplier
+
+An update has r(inputs + outputs) parameters. It is linear, so after training it can be added into W₀.
+
+Rank-stabilised LoRA (Kalajdzievski, 2023, https://arxiv.org/abs/2312.03732) has the multiplier α/√r instead, so that
+the update does not fade as the rank grows.
+"""
+
+from typing import Annotated
 
 import torch
-import torch.nn.functional as F
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
 from peftlab.backbones.backbone import Backbone
-from peftlab.backbones.sites import Block
+from peftlab.backbones.sites import Projection
 from peftlab.methods.base import Config, Method, Part
-
-Targets = Literal["query+value", "query+key", "query+key+value"]
-
-
-class LoRAConfig(Config):
-    rank: PositiveInt = 8
-    alpha: PositiveFloat = 16.0  # the multiplier is alpha / rank
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    targets: Targets = "query+value"  # of self-attention, each with its own A and B
+from peftlab.methods.targets import Targets, targets_in
+from peftlab.options import Width, added
 
 
 class LowRankUpdate(Part):
-    """Δy = (α/r) · B A Dropout(h), with A (r, in) random and B (out, r) zero, so that Δy starts at 0."""
+    """(α/r) B A Dropout(h). An adapted layer computes `layer(h) + update(h)`."""
 
     kind = "lora"
+    projection: Projection  # Once the update is attached, this is the layer that it is added to.
 
-    def __init__(self, block: Block, target: str, config: LoRAConfig) -> None:
-        super().__init__(block)
-        self.projection = block.attention.projections[target]
-        bound = self.projection.inputs**-0.5
-        self.A = nn.Parameter(torch.empty(config.rank, self.projection.inputs).uniform_(-bound, bound))
-        self.B = nn.Parameter(torch.zeros(self.projection.outputs, config.rank))
-        self.dropout = nn.Dropout(config.dropout)
-        self.multiplier = config.alpha / config.rank
-        self.scale = 1.0  # only interventions change it
+    def __init__(
+        self, inputs: int, outputs: int, rank: int, alpha: float, dropout: float = 0.0, rslora: bool = False
+    ) -> None:
+        super().__init__()
+        bound = inputs**-0.5
+        self.A = nn.Parameter(torch.empty(rank, inputs).uniform_(-bound, bound))
+        self.B = nn.Parameter(torch.zeros(outputs, rank))
+        self.dropout = nn.Dropout(dropout)
+        self.multiplier = alpha / rank**0.5 if rslora else alpha / rank
 
     def forward(self, h: Tensor) -> Tensor:
-        return F.linear(self.scale * self.multiplier * self.down(self.dropout(h)), self.B)
+        z = self.dropout(h) @ self.A.T  # (..., r)
+        z = self.multiplier * z  # (..., r)
+        return z @ self.B.T  # (..., outputs)
 
-    def down(self, h: Tensor) -> Tensor:
-        return F.linear(h, self.A)
+    def as_matrix(self) -> Tensor:
+        """Return (α/r) B A, which has the shape of W₀."""
+        return self.multiplier * self.B @ self.A
+
+
+# Attaching
+
+
+class LoRAConfig(Config):
+    rank: Width = 8
+    alpha: PositiveFloat = 16.0
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    targets: Targets = "query+value"  # These matrices of each block get an update each.
+    rslora: bool = added(False)
 
 
 class LoRA(Method):
-    """4rdL parameters on query and value."""
+    """Adds an update to each target matrix of each block. On a d × d matrix, that is 2rd parameters."""
 
     def __init__(self, config: LoRAConfig, backbone: Backbone) -> None:
         super().__init__(config, backbone)
-        targets = config.targets.split("+")
-        updates = [LowRankUpdate(block, target, config) for block in backbone.blocks for target in targets]
-        for update in updates:
-            update.projection.add(update)
-        self.updates = nn.ModuleList(updates)
+        self.updates = nn.ModuleList()
+        for block in backbone.blocks:
+            for projection in targets_in(block, config.targets, backbone).values():
+                update = self.add_update(projection)
+                update.projection = projection
+                self.updates.append(update.located_in(block))
+
+    def add_update(self, projection: Projection) -> LowRankUpdate:
+        c = self.config
+        update = LowRankUpdate(projection.inputs, projection.outputs, c.rank, c.alpha, c.dropout, c.rslora)
+        projection.add(update)  # From now on, that layer computes W₀h + b + update(h).
+        return update
 
     def absorb(self) -> None:
-        """W ← W + (α/r) B A, after which the model costs what the backbone did."""
+        """Replace each W₀ with W₀ + (α/r) B A. The model then costs no more to run than the backbone did."""
         if not self.absorbed:
             for update in self.parts():
                 assert isinstance(update, LowRankUpdate)
-                update.projection.absorb(update.multiplier * update.B @ update.A)
+                update.projection.absorb(update.as_matrix())
             self.requires_grad_(False)
             self.absorbed = True

@@ -1,4 +1,7 @@
-"""Tables in, matplotlib figures out, with one theme and one colour for each method. No torch."""
+"""Functions that turn tables into matplotlib figures, with one theme and one colour for each method.
+
+Nothing here imports torch.
+"""
 
 from peftlab.lazy import exports
 
@@ -6,16 +9,21 @@ __all__, __getattr__ = exports(
     __name__,
     {
         "theme": "stamp",
-        "diagrams": "adamix_diagram block_diagram compacter_diagram fusion_diagram",
+        "diagrams": "block_diagram",
         "comparisons": "bars score_against_parameters scores",
         "lines": "learning_curves sweep",
+        "line_chart": "labelled_lines",
         "effects": "verdicts weight_against_effect",
         "tables": "score_table text_table",
-        "adapterfusion": "fusion_attention token_attention",
-        "compacter": "kronecker ledger",
-        "unipelt": "alpha_sensitivity gates",
-        "adamix": "landscape merge_against_ensemble",
-        "own": "confusion data_overview standings",
-        "gallery": "redraw stored_figure",
+        "user_task": "confusion data_overview standings",
+        # The figures below belong to the papers, and are offered here so that a notebook needs one import.
+        "peftlab.papers.gallery": "redraw stored_figure",
+        "peftlab.papers.adapterfusion.diagram": "fusion_diagram",
+        "peftlab.papers.adapterfusion.plots": "fusion_attention token_attention",
+        "peftlab.papers.compacter.diagram": "compacter_diagram",
+        "peftlab.papers.compacter.plots": "kronecker ledger",
+        "peftlab.papers.unipelt.plots": "alpha_sensitivity gate_panels gates",
+        "peftlab.papers.adamix.diagram": "adamix_diagram",
+        "peftlab.papers.adamix.plots": "landscape merge_against_ensemble",
     },
 )

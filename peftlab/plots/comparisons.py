@@ -4,18 +4,29 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from peftlab.plots.theme import GREY, INK, canvas, colour, marker, metric_title, plain_log_ticks, themed
+from peftlab.plots.theme import (
+    GREY,
+    INK,
+    canvas,
+    colour,
+    legend_beside,
+    marker,
+    metric_title,
+    panels,
+    plain_log_ticks,
+    themed,
+)
 
 
 @themed
 def scores(table: pd.DataFrame, *, title: str = "Test scores") -> Figure:
-    """`Results.table()` as a dot for each seed, and their mean. An optional column `published` is drawn too."""
-    labels, panels = list(table["label"].unique()), table.groupby(["task", "train_size"], sort=False)
-    columns = 2 if len(panels) == 4 else min(len(panels), 3)
-    rows = -(-len(panels) // columns)
-    height = 1.2 + rows * (0.7 + (0.33 if rows == 1 else 0.26) * len(labels))
-    figure, axes = canvas(title + "\n", max(7.5, 1.8 + 2.6 * columns), height, rows, columns, sharey=True)
-    for ax, ((task, size), runs) in zip(axes, panels, strict=False):
+    """Draw `Results.table()` as a dot for each seed, with their mean. A column `published` is drawn too, if present."""
+    labels, conditions = list(table["label"].unique()), table.groupby(["task", "train_size"], sort=False)
+    count = len(conditions)
+    columns = 2 if count == 4 else min(count, 3)
+    width, row_height = max(7.5, 1.8 + 2.6 * columns), 0.7 + (0.33 if count <= 3 else 0.26) * len(labels)
+    figure, axes = panels(title + "\n", count, columns, width=width, margin=1.2, row_height=row_height, sharey=True)
+    for ax, ((task, size), runs) in zip(axes, conditions, strict=True):
         for label, seeds in runs.groupby("label", sort=False):
             y, method, mean = labels.index(label), seeds["method"].iloc[0], seeds["score"].mean()
             if len(seeds) > 1:
@@ -27,22 +38,21 @@ def scores(table: pd.DataFrame, *, title: str = "Test scores") -> Figure:
             ax.scatter(runs["published"], ys, marker="|", s=180, color=INK, label="published", zorder=4)
         ax.axvline(runs["constant_score"].iloc[0], color=GREY, ls=":", label="always the same answer")
         low, high = ax.get_xlim()
-        ax.set_xlim(low, high + (high - low) * 0.08 * columns)  # room for the means
-        ax.set(xlabel=metric_title(runs), title=f"{task}, {size:,} rows" if len(panels) > 1 else "")
+        ax.set_xlim(low, high + (high - low) * 0.08 * columns)  # This leaves room for the printed means.
+        ax.set(xlabel=metric_title(runs), title=f"{task}, {size:,} rows" if count > 1 else "")
     axes[0].set_yticks(range(len(labels)), labels)
     axes[0].set_ylim(len(labels) - 0.4, -0.6)
-    for ax in axes[len(panels) :]:
-        ax.remove()
-    under_title = (0.5, 1 - 0.22 / height)
+    under_title = (0.5, 1 - 0.22 / figure.get_figheight())
     figure.legend(*axes[0].get_legend_handles_labels(), loc="upper center", bbox_to_anchor=under_title, ncols=2)
     return figure
 
 
 @themed
 def score_against_parameters(table: pd.DataFrame, *, title: str = "Score against parameters") -> Figure:
-    """`Results.table()` on a log axis of `percent`. Tasks are averaged; a head alone is a line.
+    """Draw the scores of `Results.table()`, averaged over tasks, against `percent` on a log axis.
 
-    With a column `memory_mb`, each point lies in a bubble of that area.
+    Training only the head is drawn as a horizontal line. If there is a column `memory_mb`, each point lies in a
+    bubble whose area is proportional to it.
     """
     figure, (ax,) = canvas(title, 9, max(4.2, 1.6 + 0.25 * table["label"].nunique()))
     points, methods = [], []
@@ -76,13 +86,13 @@ def score_against_parameters(table: pd.DataFrame, *, title: str = "Score against
     )
     plain_log_ticks(ax.xaxis, "%")
     ax.margins(x=0.08, y=0.12)
-    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    legend_beside(ax)
     return figure
 
 
 @themed
 def bars(table: pd.DataFrame, value: str, *, title: str, log: bool = False, form: str = "{:,.0f}") -> Figure:
-    """A bar for each row, named by `label` and coloured by `method`. The column `value` also names the axis."""
+    """Draw a bar for each row, named by `label` and coloured by `method`. The column `value` also names the axis."""
     figure, (ax,) = canvas(title, 7.5, 1.5 + 0.32 * len(table))
     drawn = ax.barh(range(len(table)), table[value], color=[colour(m) for m in table["method"]], height=0.65, log=log)
     ax.bar_label(drawn, [form.format(v) for v in table[value]], padding=4, size=9)

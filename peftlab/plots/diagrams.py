@@ -1,4 +1,4 @@
-"""Diagrams of where the methods sit. Grey is frozen and colour is trained."""
+"""Diagrams of where the methods sit in a Transformer block. Frozen parts are grey, and trained parts are coloured."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ class Sheet:
         h: float = 0.9,
         faint: bool = False,
     ) -> None:
-        """Centred at (x, y): frozen, or in the colour of the method that trains it."""
+        """Draw a box centred at (x, y), in the colour of the method that trains it, or in grey if it is frozen."""
         face: Any = ("white" if faint else (colour(method), 0.16)) if method else PALE
         shape = (x - w / 2, y - h / 2), w, h
         style = "round,pad=0,rounding_size=0.12"
@@ -52,7 +52,7 @@ class Sheet:
 
 @themed
 def block_diagram(*, gated: bool = False) -> Figure:
-    """One BERT block with LoRA, a prefix, an adapter and BitFit; or, `gated`, as UniPELT has it."""
+    """Draw one BERT block with LoRA, a prefix, an adapter and BitFit. With `gated`, draw UniPELT's block instead."""
     s = Sheet(
         "One UniPELT block: three methods behind four gates" if gated else "Where four methods sit in one block",
         19,
@@ -78,19 +78,22 @@ def block_diagram(*, gated: bool = False) -> Figure:
     s.arrow((9.4, y), (10.4, y))
     s.box(11.3, y, "feed-\nforward", w=1.8, h=1.1)
     s.arrow((12.2, y), (16.03, y))
-    s.text(9.85, 4.55, "x")
+    s.text(9.72, 4.55, "x")
     s.text(12.55, 4.55, "f")
-    s.arrow((12.9, y), (12.9, 6.2), (13.4, 6.2), method="pfeiffer")
-    s.text(12.75, 5.6, "u = norm(x + f)", colour("pfeiffer"), "right")
-    s.box(14.6, 6.2, "Adapter\nd → m → d", "pfeiffer", w=2.4, h=1.1)
-    s.arrow((15.8, 6.2), (16.3, 6.2), (16.3, 4.47), method="pfeiffer")
+    s.arrow((12.9, y), (12.9, 5.65))
+    s.arrow((10.1, y), (10.1, 6.2), (12.2, 6.2))
+    s.box(12.9, 6.2, "add,\nnorm", w=1.4, h=1.1)
+    s.arrow((13.6, 6.2), (15.1, 6.2), method="pfeiffer")
+    s.text(14.3, 6.55, "u")
+    s.box(16.3, 6.2, "Adapter\nd → m → d", "pfeiffer", w=2.4, h=1.1)
+    s.arrow((16.3, 5.65), (16.3, 4.47), method="pfeiffer")
     s.dot(16.3, y)
     s.arrow((16.57, y), (17.0, y))
     s.box(17.7, y, "add,\nnorm", w=1.4, h=1.1)
     s.arrow((9.85, y), (9.85, 2.6), (17.7, 2.6), (17.7, 3.65))
     s.arrow((18.4, y), (19, y))
     if gated:
-        for x, row in ((4.3, 6.8), (4.3, 1.6), (6.3, 6.65), (16.3, 5.4)):
+        for x, row in ((4.3, 6.8), (4.3, 1.6), (6.3, 6.65), (16.3, 5.15)):
             s.dot(x, row, "G", "unipelt")
         s.dot(10.4, 1.3, "G", "unipelt")
         s.text(
@@ -118,96 +121,4 @@ def block_diagram(*, gated: bool = False) -> Figure:
             align="left",
         )
     s.text(18.9, 8.2, "grey is frozen, colour is trained", GREY, "right")
-    return s.figure
-
-
-@themed
-def fusion_diagram() -> Figure:
-    """One token's way through a Fusion layer."""
-    s = Sheet("A Fusion layer: one token chooses among frozen adapters", 18, 7.6)
-    s.text(0.6, 3.9, "token\nstate u")
-    for n, y in enumerate((5.1, 3.9, 2.7)):
-        s.arrow((1.3, 3.9), (1.8, 3.9), (1.8, y), (2.4, y))
-        s.box(3.9, y, f"adapter {n + 1} (frozen)", w=3)
-        s.arrow((5.4, y), (6.7, y), (6.7, 3.9), head=False)
-        s.text(6.0, y + 0.3, f"z{'₁₂₃'[n]}")
-    s.arrow((1.8, 5.1), (1.8, 6.6), (7.5, 6.6))
-    s.arrow((6.7, 4.7), (7.5, 4.7))
-    s.arrow((6.7, 2.7), (7.5, 2.7))
-    for y, text in ((6.6, "query\nQ u"), (4.7, "keys\nK zₙ"), (2.7, "values\nV zₙ")):
-        s.box(8.4, y, text, "fusion", w=1.8, h=1.1)
-    s.arrow((9.3, 6.6), (10.3, 6.6))
-    s.arrow((9.3, 4.7), (9.8, 4.7), (9.8, 5.6), (10.3, 5.6))
-    s.box(12.2, 6.1, "sₙ = softmax over n\nof query · keyₙ", w=3.8, h=1.7)
-    s.arrow((12.2, 5.25), (12.2, 3.25))
-    s.text(12.4, 4.3, "one weight for\neach adapter", GREY, "left")
-    s.arrow((9.3, 2.7), (10.9, 2.7))
-    s.box(12.2, 2.7, "o = Σ sₙ V zₙ", w=2.6, h=1.1)
-    s.arrow((13.5, 2.7), (14.9, 2.7))
-    s.box(16.4, 2.7, "norm(x + f + o)", w=3, h=1.1)
-    s.text(
-        0.1,
-        0.9,
-        "Stage 1 trains each adapter on its own task.\n"
-        "Stage 2 freezes them all, and trains Q, K, V and a new head on the target task.",
-        align="left",
-    )
-    return s.figure
-
-
-@themed
-def compacter_diagram() -> Figure:
-    """Two of Compacter's adapters, whose four matrices are built from one set of plans."""
-    s = Sheet("Every matrix is built from the shared plans and its own tiles", 19, 7.6)
-    y, tiles, plans = 6.2, 3.6, 0.8
-    s.box(9.5, plans, "plans A₁ … Aₙ: one set for the whole model", "compacter++", w=7.4)
-    for start, name in ((0.3, "attention"), (9.6, "feed-forward")):
-        s.box(start + 1.1, y, name, w=2.2)
-        s.arrow((start + 2.2, y), (start + 3.0, y))
-        s.arrow((start + 2.5, y), (start + 2.5, 7.3), (start + 8.4, 7.3), (start + 8.4, y + 0.27))
-        s.arrow((start + 4.6, y), (start + 6.1, y))
-        s.text(start + 5.3, y + 0.3, "GELU")
-        s.arrow((start + 7.7, y), (start + 8.13, y))
-        s.dot(start + 8.4, y)
-        s.arrow((start + 8.67, y), (start + 9.3, y))
-        for x, side in ((start + 3.8, "down"), (start + 6.9, "up")):
-            s.box(x, y, f"W {side}", "compacter", w=1.6, faint=True)
-            s.dot(x, 4.9, "⊗")
-            s.arrow((x, 5.17), (x, y - 0.45), method="compacter")
-            s.box(x, tiles, "tiles\nsᵢ tᵢᵀ", "compacter", w=1.4, h=1.1)
-            s.arrow((x, tiles + 0.55), (x, 4.63), method="compacter")
-            s.arrow(
-                (9.5, plans + 0.45), (9.5, 2.1), (x - 1.2, 2.1), (x - 1.2, 4.9), (x - 0.27, 4.9), method="compacter++"
-            )
-    return s.figure
-
-
-@themed
-def adamix_diagram() -> Figure:
-    """Two routed passes in training, and the merged adapter afterwards."""
-    s = Sheet("AdaMix: route at random in training, average for inference", 19, 8.4)
-    for y, chosen, name in ((5.9, 0, "z₁"), (1.9, 2, "z₂")):
-        s.text(0.75, y, f"pass {1 + (chosen > 0)}")
-        for e in range(4):
-            s.box(3.4, y + 1.2 - 0.8 * e, f"down {e + 1}", "adamix", w=1.8, h=0.62, faint=e != chosen)
-        row = y + 1.2 - 0.8 * chosen
-        s.arrow((1.4, y), (1.9, y), (1.9, row), (2.5, row))
-        s.arrow((4.3, row), (4.9, row), (4.9, y), (5.5, y))
-        s.box(6.4, y, "up\n(shared)", "adamix", w=1.8, h=1.1)
-        s.arrow((7.3, y), (8.2, y))
-        s.text(8.95, y, f"logits {name}")
-    s.arrow((9.7, 5.9), (10.3, 5.9))
-    s.box(11.3, 5.9, "task loss")
-    s.arrow((8.95, 5.55), (8.95, 4.45))
-    s.arrow((8.95, 2.25), (8.95, 3.35))
-    s.box(8.95, 3.9, "consistency loss:\nthe two should agree", w=3.8, h=1.1)
-    s.ax.axvline(13, color=GREY, lw=0.8, ls="--")
-    s.text(6.4, 8.0, "TRAINING: every layer draws its own expert", GREY)
-    s.text(16, 8.0, "INFERENCE: one ordinary adapter", GREY)
-    for e in range(4):
-        s.box(13.9 + 1.4 * e, 6.5, f"down {e + 1}", "adamix", w=1.3, h=0.62, faint=True)
-        s.arrow((13.9 + 1.4 * e, 6.19), (15.4 + 0.4 * e, 4.85), method="adamix")
-    s.box(16, 4.3, "down = the mean\nof their weights", "adamix", w=3.2, h=1.1)
-    s.arrow((16, 3.75), (16, 2.45))
-    s.box(16, 1.9, "up", "adamix", w=1.8, h=1.1)
     return s.figure

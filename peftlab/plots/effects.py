@@ -1,20 +1,23 @@
-"""Differences with their intervals: the papers' claims, and what removing a part costs."""
+"""Plots of differences in score: the papers' claims with their intervals, and the cost of removing a part."""
 
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from peftlab.plots.theme import CATEGORIES, GREY, INK, canvas, themed
-from peftlab.results.claimed import POINTS
+from peftlab.plots.theme import CATEGORIES, GREY, INK, canvas, legend_beside, themed
+from peftlab.results.claim import POINTS
 from peftlab.results.statistics import CONTRADICTED, SUPPORTED
 
 
 @themed
 def verdicts(claims: pd.DataFrame, *, title: str = "The paper's claims, tested") -> Figure:
-    """`results.claims()`: our effect with its 95% interval, beside the published effect. Each unit has an axis."""
+    """Draw our effects from `results.claims()`, with their 95% intervals, beside the published effects.
+
+    Each unit of measurement gets its own axis.
+    """
     units = claims.groupby(claims["unit"] if "unit" in claims else [POINTS] * len(claims), sort=False)
-    height = 1.3 + 0.65 * len(units) + (0.6 if len(claims) < 6 else 0.4) * len(claims)
+    height = 1.3 + 0.65 * len(units) + (0.6 if len(claims) < 6 else 0.45) * len(claims)
     figure, axes = canvas(title, 9, height, len(units), height_ratios=units.size().tolist())
     for ax, (unit, rows) in zip(axes, units, strict=True):
         _draw_claims(ax, rows)
@@ -32,6 +35,7 @@ def _draw_claims(ax: Any, claims: pd.DataFrame) -> None:
         if pd.notna(claim["effect"]):
             ax.scatter(claim["effect"], y, color=shade, s=50, zorder=3)
         verdict = claim["verdict"].replace(" at this scale", "\n(one seed)" if claim.get("seeds") == 1 else "")
+        verdict += f"\n{claim['low']:+.1f} to {claim['high']:+.1f}" if pd.notna(claim["low"]) else ""
         ax.text(1.02, y, verdict, transform=ax.get_yaxis_transform(), va="center", color=shade, size=9.5)
     ys = range(len(claims))
     if (published := claims["published"].astype(float)).notna().any():
@@ -45,19 +49,19 @@ def _draw_claims(ax: Any, claims: pd.DataFrame) -> None:
 
 @themed
 def weight_against_effect(table: pd.DataFrame, x: str, y: str, *, title: str) -> Figure:
-    """A panel for each `task` and a point for each `part`: the weight on it, and the cost of removing it."""
+    """Draw the weight on each `part` against the cost of removing that part, with a panel for each `task`."""
     tasks, parts = table.groupby("task", sort=False), list(table["part"].unique())
     figure, axes = canvas(title, max(7.5, 1.6 + 2.5 * len(tasks)), 3.5, 1, len(tasks), sharex=True)
     for ax, (task, rows) in zip(axes, tasks, strict=True):
         draw_points(ax, rows, x, y, {part: CATEGORIES[i % len(CATEGORIES)] for i, part in enumerate(parts)})
         ax.set(title=f"on {task}", xlabel=x)
     axes[0].set_ylabel(y)
-    axes[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5), title="removed")
+    legend_beside(axes[-1], title="removed")
     return figure
 
 
 def draw_points(ax: Any, rows: pd.DataFrame, x: str, y: str, looks: dict[str, tuple[str, str]]) -> None:
-    """A colour and a marker for each `part`. They are hollow, since unused parts lie on each other."""
+    """Draw each `part` with its own colour and marker. The markers are hollow, since those of unused parts overlap."""
     for part, (shade, shape) in looks.items():
         points, size = rows[rows["part"] == part], 90 if len(rows) < 20 else 35
         ax.scatter(points[x], points[y], s=size, marker=shape, label=part, fc="none", ec=shade, lw=1.5, zorder=3)

@@ -1,15 +1,26 @@
-"""One quantity against another, with a band over the seeds."""
+"""Line plots of one quantity against another, with a band for the range over seeds."""
 
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from peftlab.plots.theme import CATEGORIES, GREY, LINES, canvas, colour, marker, plain_log_ticks, themed
+from peftlab.plots.theme import (
+    CATEGORIES,
+    GREY,
+    LINES,
+    canvas,
+    colour,
+    legend_beside,
+    marker,
+    panels,
+    plain_log_ticks,
+    themed,
+)
 
 
 def draw_band(ax: Any, rows: pd.DataFrame, x: str, y: str, **style: Any) -> None:
-    """The mean of y at each x, and where x repeats, the range."""
+    """Draw the mean of y at each x. Where an x has several rows, shade the range of y."""
     values = rows.groupby(x, sort=False)[y]
     ax.plot(values.mean(), markersize=5 if len(values) < 16 else 0, **style)
     if values.size().max() > 1:
@@ -36,17 +47,17 @@ def sweep(
     log: bool = False,
     zero: bool = False,
 ) -> Figure:
-    """The column y against the column x: a line for each `label`, coloured by `method` if there is that column.
+    """Draw the column y against the column x, with a line for each `label`, coloured by `method` if there is one.
 
-    Where a line has several rows for one x, a band shows their range. `mark` is an x to point out, `span` the
-    least that the y axis covers, `panel` a column to split the figure by, `log` applies to x, and `zero` starts y at 0.
+    Where a line has several rows for one x, a band shows their range. `mark` is an x to mark with a vertical line,
+    `span` is the smallest range that the y axis covers, and `panel` is a column to split the figure by.
+    `log` makes the x axis logarithmic, and `zero` starts the y axis at 0.
     """
-    panels, labels = list(table.groupby(panel, sort=False)) if panel else [("", table)], list(table["label"].unique())
-    columns = min(len(panels), 4)
-    rows = -(-len(panels) // columns)
-    figure, axes = canvas(title, max(7.5, 2.2 + 2.1 * columns), 0.9 + 2.5 * rows, rows, columns)
+    parts, labels = list(table.groupby(panel, sort=False)) if panel else [("", table)], list(table["label"].unique())
+    columns = min(len(parts), 4)
+    figure, axes = panels(title, len(parts), columns, width=max(7.5, 2.2 + 2.1 * columns), margin=0.9, row_height=2.5)
     handles = {}
-    for ax, (name, part) in zip(axes, panels, strict=False):
+    for ax, (name, part) in zip(axes, parts, strict=True):
         for label, line in part.groupby("label", sort=False):
             i, method = labels.index(label), line["method"].iloc[0] if "method" in line else None
             look = (colour(method), marker(method)) if method else CATEGORIES[i % len(CATEGORIES)]
@@ -65,9 +76,7 @@ def sweep(
             ax.set_xticks(part[x].unique())
     for ax in axes[::columns]:
         ax.set_ylabel(y)
-    for ax in axes[len(panels) :]:
-        ax.remove()
-    axes[columns - 1].legend(handles.values(), handles, loc="center left", bbox_to_anchor=(1, 0.5))
+    legend_beside(axes[columns - 1], handles.values(), handles)
     return figure
 
 
@@ -82,9 +91,9 @@ def draw_curves(ax: Any, curves: pd.DataFrame, colours: dict[str, Any]) -> None:
 
 @themed
 def learning_curves(curves: pd.DataFrame, *, title: str = "Training loss") -> Figure:
-    """`Results.curves()`, averaged over seeds."""
+    """Draw the training loss from `Results.curves()`, averaged over seeds."""
     figure, (ax,) = canvas(title, 7.5, 3.4)
     methods = curves.groupby("label", sort=False)["method"].first()
     draw_curves(ax, curves, {str(label): colour(method) for label, method in methods.items()})
-    ax.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    legend_beside(ax)
     return figure

@@ -1,16 +1,19 @@
 """Tables of numbers as figures, so that they are drawn, captioned and saved like the rest."""
 
+import html
+from typing import Any
+
 import pandas as pd
 from matplotlib.figure import Figure
 
 from peftlab.plots.theme import GREY, INK, PALE, canvas, themed
 
-CHARACTER = 0.085  # inches
+CHARACTER = 0.085  # This is the width of one character, in inches.
 
 
 @themed
 def text_table(cells: pd.DataFrame, *, title: str, note: str = "") -> Figure:
-    """A table of strings under its index and columns. A cell's second line is grey, and a leading * makes it bold."""
+    """Draw a table of strings with its index and columns. A cell's second line is grey, and a leading * means bold."""
     grid = [["", *map(str, cells.columns)], *([str(name), *row] for name, row in cells.fillna("").iterrows())]
     longest = [max(len(line) for text in column for line in text.split("\n")) for column in zip(*grid, strict=True)]
     widths = pd.Series(longest) * CHARACTER + 0.22
@@ -28,7 +31,39 @@ def text_table(cells: pd.DataFrame, *, title: str, note: str = "") -> Figure:
     ax.set(xlim=(0, widths.sum()), ylim=(heights.sum() + 0.02, 0))
     ax.set_title(note, size=9, color=GREY)
     ax.axis("off")
+    # A notebook shows these as a real table, and `peftlab figures` writes them as LaTeX and as CSV.
+    vars(figure).update(cells=cells, note=note, plotted={"cells": _one_row_for_each(cells)})
     return figure
+
+
+def _one_row_for_each(cells: pd.DataFrame) -> pd.DataFrame:
+    rows = [
+        (" ".join(str(name).split()), " ".join(str(column).split()), *text.removeprefix("*").partition("\n")[::2])
+        for name, row in cells.fillna("").iterrows()
+        for column, text in row.items()
+    ]
+    return pd.DataFrame(rows, columns=["label", "column", "value", "second_line"])
+
+
+def as_html(figure: Any) -> str:
+    """Return a figure that `text_table` drew as an HTML table, with its title, its note and its source."""
+
+    def cell(text: str) -> str:
+        first, _, second = html.escape(text).partition("\n")
+        first = f"<b>{first[1:]}</b>" if first.startswith("*") else first
+        return f'<td>{first}<br><span style="color: grey">{second}</span></td>' if second else f"<td>{first}</td>"
+
+    def heading(text: Any, scope: str) -> str:
+        return f'<th scope="{scope}">{html.escape(str(text))}</th>'.replace("\n", "<br>" if scope == "col" else " ")
+
+    cells = figure.cells.fillna("")
+    head = "".join(heading(name, "col") for name in ["", *cells.columns])
+    body = "".join(f"<tr>{heading(name, 'row')}{''.join(map(cell, row))}</tr>" for name, row in cells.iterrows())
+    beneath = html.escape(". ".join(filter(None, [figure.note[:1].upper() + figure.note[1:], figure.get_supxlabel()])))
+    table = (
+        f"<caption>{html.escape(figure.get_suptitle())}</caption><thead><tr>{head}</tr></thead><tbody>{body}</tbody>"
+    )
+    return f"<table>{table}</table><p><small>{beneath}</small></p>"
 
 
 def _cell(runs: pd.DataFrame, best: float) -> str:
@@ -38,9 +73,9 @@ def _cell(runs: pd.DataFrame, best: float) -> str:
 
 
 def score_table(table: pd.DataFrame, *, title: str, more: pd.DataFrame | None = None) -> Figure:
-    """`Results.table()` as mean ± standard deviation over seeds, with `published` beneath if it has that column.
+    """Draw `Results.table()` as mean ± standard deviation over seeds, with any `published` score beneath.
 
-    A run has failed if it does not beat the best constant answer. `more` holds further columns, by label.
+    A run has failed if it does not beat the best constant prediction. `more` holds further columns, indexed by label.
     """
     labels, cells = table.sort_index()["label"].unique(), {}
     for (task, size), runs in table.groupby(["task", "train_size"], sort=False):
@@ -50,7 +85,9 @@ def score_table(table: pd.DataFrame, *, title: str, more: pd.DataFrame | None = 
     cells["failed\nruns"] = {label: f"{runs.sum()} of {len(runs)}" for label, runs in failed}
     grid = pd.DataFrame(cells).reindex(labels)
     grid = grid if more is None else grid.join(more)
-    if grid.shape[1] > 9:  # too wide for a page
+    if grid.shape[1] > 9:  # The table would be too wide for a page, so it is transposed.
         grid = grid.rename(index=lambda label: label.replace(" ", "\n", 1)).T
     note = "mean ± standard deviation over seeds; the best mean in bold"
-    return text_table(grid, title=title, note=note + "; published in grey" * ("published" in table))
+    figure = text_table(grid, title=title, note=note + "; published in grey" * ("published" in table))
+    vars(figure)["plotted"] = {"runs": table} | vars(figure)["plotted"]
+    return figure

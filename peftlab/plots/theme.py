@@ -1,35 +1,31 @@
 """The look that every figure shares."""
 
+import inspect
 import io
+import math
 import textwrap
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Container
+from functools import cache, wraps
 from typing import Any, ParamSpec
 
 import matplotlib
+import pandas as pd
+from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from peftlab.methods.catalogue import CATALOGUE
 from peftlab.results.metrics import TITLES
 
 P = ParamSpec("P")
 
 INK, GREY, PALE = "#222222", "#777777", "#e9e9e9"
-# From the colour-blind-safe sets of Okabe and Ito and of Paul Tol. Relatives share a hue and differ in marker.
-STYLES = {
-    "full": (INK, "s"), "head": ("#999999", "X"), "bitfit": ("#999933", "P"),
-    "pfeiffer": ("#0072B2", "o"), "houlsby": ("#56B4E9", "o"), "fusion": ("#332288", "D"),
-    "lora": ("#D55E00", "^"), "prefix": ("#009E73", "v"),
-    "phm": ("#CC79A7", "p"), "compacter": ("#AA4499", "D"), "compacter++": ("#882255", "d"),
-    "unipelt": ("#E69F00", "h"), "unipelt-ap": ("#B8860B", "H"), "adamix": ("#117733", "D"),
-    "adamix-lora": ("#44AA99", "d"), "norms": ("#DDCC77", "*"), "adapterdrop": ("#88CCEE", "<"),
-    "lowrank-adapter": ("#6699CC", ">"), "prompt": ("#44AA99", "v"), "said": ("#661100", "8"),
-    "untuned": ("#555555", "_"),
-    "own": ("#EE3377", "*"),  # a method of the reader's
-}  # fmt: skip
-# For lines and points that stand for something else than a method, such as a task.
+# Each method has one colour and one marker in every figure. "own" stands for a method that the reader has written.
+STYLES = {name: (entry.colour, entry.marker) for name, entry in CATALOGUE.items()}
+STYLES |= {"untuned": ("#555555", "_"), "own": ("#EE3377", "*")}
+# These styles are for lines and points that stand for something other than a method, such as a task.
 CATEGORIES = list(zip(["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"], "o^vsDP", strict=True))
-# With no date or version in it, a figure that has not changed is the same file.
+# Dates and versions are left out of the metadata, so that an unchanged figure gives an identical file.
 FORMATS: dict[str, Any] = {"png": {"Software": None}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 LINES = ["-", "--", ":", "-."]
 THEME: dict[Any, Any] = {
@@ -37,12 +33,12 @@ THEME: dict[Any, Any] = {
     "axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": GREY, "axes.axisbelow": True,
     "axes.grid": True, "grid.color": PALE, "legend.frameon": False, "legend.fontsize": 9,
     "figure.facecolor": "white", "axes.facecolor": "white",
-    "text.parse_math": False,  # a "$" in someone's text is a dollar sign
+    "text.parse_math": False,  # A "$" in a user's text is a dollar sign, not the start of a formula.
 }  # fmt: skip
 
 
 class Picture(Figure):
-    """A figure that shows itself in a notebook without pyplot, which would keep it alive."""
+    """A figure that shows itself in a notebook without pyplot, which would keep it in memory."""
 
     def _repr_png_(self) -> bytes:
         return png(self)
@@ -70,7 +66,11 @@ def themed(draw: Callable[P, Figure]) -> Callable[P, Figure]:
     @wraps(draw)
     def in_theme(*args: P.args, **kwargs: P.kwargs) -> Figure:
         with matplotlib.rc_context(THEME):
-            return draw(*args, **kwargs)
+            figure: Any = draw(*args, **kwargs)
+        given = inspect.signature(draw).bind(*args, **kwargs).arguments
+        # The figure keeps the tables that it was drawn from, so that they can be written out beside it.
+        vars(figure).setdefault("plotted", {name: x for name, x in given.items() if isinstance(x, pd.DataFrame)})
+        return figure
 
     return in_theme
 
@@ -78,14 +78,40 @@ def themed(draw: Callable[P, Figure]) -> Callable[P, Figure]:
 def canvas(
     title: str, width: float, height: float, rows: int = 1, columns: int = 1, **kwargs: Any
 ) -> tuple[Figure, Any]:
-    """A titled figure and its axes, as a flat array."""
+    """Return a titled figure, and its axes as a flat array."""
     figure = Picture(figsize=(width, height), layout="constrained")
-    figure.suptitle(title)
+    figure.suptitle(drawable(title))
     return figure, figure.subplots(rows, columns, squeeze=False, **kwargs).flatten()
 
 
+def panels(
+    title: str, count: int, columns: int, *, width: float, margin: float, row_height: float, **kwargs: Any
+) -> tuple[Figure, Any]:
+    """Return a titled figure with `count` axes, in as many rows as they need. The sizes are in inches."""
+    rows = math.ceil(count / columns)
+    figure, axes = canvas(title, width, margin + rows * row_height, rows, columns, **kwargs)
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]
+
+
+def legend_beside(ax: Any, *entries: Any, **kwargs: Any) -> None:
+    """Put a legend to the right of these axes, where it covers nothing."""
+    ax.legend(*entries, loc="center left", bbox_to_anchor=(1, 0.5), **kwargs)
+
+
+def drawable(text: str) -> str:
+    """Write a letter that the font lacks as its code point, where matplotlib would draw an empty box."""
+    return "".join(c if c == "\n" or ord(c) in _letters_of_the_font() else f"U+{ord(c):04X} " for c in str(text))
+
+
+@cache
+def _letters_of_the_font() -> Container[int]:
+    return font_manager.get_font(font_manager.findfont(font_manager.FontProperties())).get_charmap()
+
+
 def stamp(figure: Figure, source: str) -> Figure:
-    """Write where a figure's numbers come from beneath it."""
+    """Write a caption beneath a figure that says where its numbers come from."""
     lines = "\n".join(textwrap.fill(line, int(figure.get_figwidth() * 15)) for line in source.split("\n"))
     figure.supxlabel(lines, x=0.01, ha="left", fontsize=8, color="#555555", parse_math=False)
     return figure
@@ -102,7 +128,7 @@ def render(figure: Figure, format: str, dpi: int) -> bytes:
 
 
 def describe(figure: Figure) -> str:
-    """Alt text: the title, what the axes measure, what the legends name, and the source."""
+    """Return a figure's alt text: the title, the axis labels, the legend entries and the source."""
     against = (
         f"{ax.get_ylabel()} against {ax.get_xlabel()}".removeprefix(" against ")
         for ax in figure.axes

@@ -4,5 +4,11 @@ from peftlab.lazy import exports
 
 __all__, __getattr__ = exports(
     __name__,
-    {"runs": "Results", "store": "Store stored", "verdicts": "claims", "papers": "published"},
+    {
+        "runs": "Results",
+        "store": "Store stored",
+        "merging": "merge_stores",
+        "peftlab.papers.verdicts": "claims",
+        "peftlab.papers.published": "published",
+    },
 )

@@ -1,4 +1,4 @@
-"""Which of several methods to use, or the admission that the data cannot say."""
+"""Advice on which of several methods to use, or a statement that the data cannot tell them apart."""
 
 import pandas as pd
 
@@ -7,16 +7,17 @@ from peftlab.results.runs import Results
 
 
 def standings(runs: Results) -> pd.DataFrame:
-    """A row for each label of one task: its `score` between `low` and `high`, and its `gap` to the leader.
+    """Return a row for each label on one task: its `score`, the interval from `low` to `high`, and its `gap`.
 
-    The leader comes first. It is chosen on validation rows, so that no gap gains from the luck of the test rows.
+    The gap is the difference from the leader, which is the label with the best validation score and comes first.
+    Choosing the leader on validation rows keeps chance on the test rows from inflating the gaps.
     """
     means = runs.table().groupby(["label", "method", "metric"], sort=False)
     columns = ["validation_score", "constant_score", "stored", "percent", "training_seconds"]
     table = means[columns].mean().sort_values("validation_score", ascending=False, kind="stable").reset_index()
     rows = []
     for label in table["label"]:
-        own = statistics.level([record for _, record in runs.only(label).records])
+        own = statistics.mean_score([record for _, record in runs.only(label).records])
         gap = runs.compare(label, table["label"][0])
         found = {"score": own.effect, "low": own.low, "high": own.high}
         rows.append(found | {"gap": gap.effect, "gap_low": gap.low, "gap_high": gap.high})
@@ -24,7 +25,7 @@ def standings(runs: Results) -> pd.DataFrame:
 
 
 def advise(table: pd.DataFrame) -> tuple[str | None, str]:
-    """From `standings`: the label to use, if any, and why."""
+    """Return the label to use, if any, and the reason. `table` comes from `standings`."""
     leader = table.iloc[0]
     if pd.isna(leader["low"]):
         return None, "One seed gives no interval, so the data cannot tell the methods apart. Use three seeds."
@@ -35,7 +36,7 @@ def advise(table: pd.DataFrame) -> tuple[str | None, str]:
             "cannot tell them apart. Allow more time, add rows, or check the labels."
         )
     close, behind = table[~(table["gap_high"] < 0)], table[table["gap_high"] < 0]
-    # A wide interval overlaps everything, which is no merit in a method that may have learned nothing.
+    # A wide interval overlaps every other, so methods that clearly beat a constant prediction are preferred.
     choice = table[learned & table.index.isin(close.index) if learned[close.index].any() else learned]
     smallest = choice.sort_values("stored", kind="stable").iloc[0]
     rest = f" {_listed(behind)} {'is' if len(behind) == 1 else 'are'} clearly behind." if len(behind) else ""

@@ -1,33 +1,15 @@
-"""What methods and tasks are called in tables and figures."""
+"""What runs and scales are called in tables, figures and stores."""
 
 from typing import Any
 
-METHODS = {
-    "full": "Full fine-tuning",
-    "head": "Head only",
-    "norms": "Norms only",
-    "bitfit": "BitFit",
-    "houlsby": "Houlsby adapter",
-    "pfeiffer": "Adapter",
-    "adapterdrop": "AdapterDrop",
-    "lowrank-adapter": "Low-rank adapter",
-    "phm": "PHM adapter",
-    "compacter": "Compacter",
-    "compacter++": "Compacter++",
-    "said": "Intrinsic-SAID",
-    "lora": "LoRA",
-    "prefix": "Prefix",
-    "prompt": "Prompt tuning",
-    "fusion": "Fusion",
-    "unipelt": "UniPELT",
-    "unipelt-ap": "UniPELT (AP)",
-    "adamix": "AdaMix",
-    "adamix-lora": "AdaMix (LoRA)",
-}
-PAPERS = ("adapterfusion", "compacter", "unipelt", "adamix")
-SCALES = ("smoke", "quick", "gpu", "reference", "paper")
+from peftlab.methods.catalogue import label_of_method
+
+SCALES = ("smoke", "quick", "gpu", "thorough", "reference", "paper")
+# If no scale is named, the first of these that has runs is used.
+# None stands for a user's own study, whose name has no scale.
+SCALES_BY_DEFAULT = ("paper", "reference", "gpu", "quick", "smoke", None, "thorough")
 
 
 def label_of(settings: dict[str, Any]) -> str:
-    """What a run with these settings is called unless it is given a label."""
-    return METHODS.get(settings["method"], settings["method"]) + ", multi-task" * ("together" in settings)
+    """Return what a run with these settings is called unless it is given a label."""
+    return label_of_method(settings["method"]) + ", multi-task" * ("together" in settings)

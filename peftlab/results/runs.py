@@ -1,4 +1,4 @@
-"""A labelled set of runs, live or stored, as tidy tables."""
+"""A labelled set of runs, either just trained ("live") or read from a store, presented as tidy tables."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import PurePath
@@ -11,7 +11,6 @@ from peftlab.errors import PeftlabError, unknown
 from peftlab.results import statistics
 from peftlab.results.metrics import INVALID
 from peftlab.results.names import label_of
-from peftlab.results.papers import with_published
 from peftlab.results.record import Record
 
 KEYS = ["label", "method", "task", "train_size", "seed"]
@@ -44,7 +43,7 @@ class Results:
     def only(
         self, *labels: str, task: str | Collection[str] | None = None, train_size: int | Collection[int] | None = None
     ) -> "Results":
-        """The runs with these labels, in this order, and with one of these tasks and training sizes."""
+        """Return the runs with these labels, in this order, and with one of these tasks and training sizes."""
         for label in set(labels) - set(self.labels):
             raise unknown("label", label, self.labels)
 
@@ -58,7 +57,7 @@ class Results:
 
     @property
     def caption(self) -> str:
-        """Whether the runs are live or stored, and their backbone, data and seeds."""
+        """Return a caption that says whether the runs are live or stored, and gives their backbone, data and seeds."""
 
         def listed(value: Callable[[Record], str]) -> str:
             return ", ".join(dict.fromkeys(value(record) for _, record in self.records))
@@ -78,7 +77,7 @@ class Results:
         return f"{self.origin} · {backbones} · {data}{synthetic} · {rows} training rows · {seeded}"
 
     def table(self, beside: str | None = None) -> pd.DataFrame:
-        """A row for each run, with its scores, size, cost and the method's options.
+        """Return a row for each run, with its scores, size, cost and the method's options.
 
         `beside` names a paper, whose score for the same method and task is added as `published`.
         """
@@ -88,20 +87,24 @@ class Results:
             costs = {name: getattr(r, name) for name in ("seconds", "training_seconds", "peak_memory_mb")}
             options = {name: value for name, value in r.settings["options"].items() if not isinstance(value, list)}
             beats = {"beats_constant": (r.score or 0.0) > (r.constant_score or 0.0)}
-            written = r.predictions if r.labels else []  # T5 can write an answer that is no label
+            written = r.predictions if r.labels else []  # T5 can write an answer that matches no label.
             scores["invalid_percent"] = 100 * written.count(INVALID) / max(1, len(written))
             others = {"backbone": r.settings["backbone"], "lr": r.settings["recipe"]["lr"]}
             return _identity(label, r) | scores | beats | r.parameters | costs | others | options
 
         table = pd.DataFrame([row(*run) for run in self.records]) if self.records else pd.DataFrame(columns=KEYS)
-        return with_published(table, beside) if beside and self.records else table
+        if not beside or not self.records:
+            return table
+        from peftlab.papers.published import with_published  # The papers are built on this package.
+
+        return with_published(table, beside)
 
     def curves(self) -> pd.DataFrame:
-        """A row for each step: `loss`, and `validation_score` where it was measured."""
+        """Return a row for each training step, with `loss`, and with `validation_score` where it was measured."""
         return self._gather(lambda r: {"step": range(1, len(r.curve["loss"]) + 1), **r.curve})
 
     def predictions(self) -> pd.DataFrame:
-        """A row for each test row: `truth` and `prediction`."""
+        """Return a row for each test example, with `truth` and `prediction`."""
         return self._gather(
             lambda r: {
                 "example": range(len(r.predictions)),
@@ -111,13 +114,13 @@ class Results:
         )
 
     def probe(self, name: str) -> pd.DataFrame:
-        """The tables that a study's probe recorded, from the runs that have one."""
+        """Return the tables that a probe (an extra measurement of a model) recorded, from the runs that have one."""
         return self._gather(lambda r: r.probes.get(name, {}))
 
     def compare(self, a: str, b: str | Sequence[str], *, per_task: bool = False) -> statistics.Comparison:
-        """a's score minus b's, paired by task, training size and seed.
+        """Return a's score minus b's, paired by task, training size and seed.
 
-        Given several b, the rival is the one with the best validation score: overall, or on each task.
+        Of several labels `b`, the one with the best validation score counts: overall, or with `per_task` on each task.
         """
         rivals = [b] if isinstance(b, str) else list(b)
         cells: dict[tuple[str, int], dict[int, dict[str, Record]]] = {}

@@ -1,4 +1,4 @@
-"""Metrics of written text. `references` holds, for each prediction, every text that is right."""
+"""Metrics for generated text. `references` holds, for each prediction, every text that counts as right."""
 
 import re
 import string
@@ -17,14 +17,17 @@ def bleu(references: References, predictions: Sequence[str]) -> float:
 
 
 def ter(references: References, predictions: Sequence[str]) -> float:
-    """Edits to the nearest reference, in percent of its words. Lower is better."""
+    """Return the translation edit rate: edits to the nearest reference, in percent of its words. Lower is better."""
     import sacrebleu
 
     return sacrebleu.corpus_ter(list(predictions), list(zip_longest(*references))).score  # type: ignore[arg-type]
 
 
 def rouge_l(references: References, predictions: Sequence[str]) -> float:
-    """From the longest common subsequence: the F-score, with β = 1.2, of the best precision and the best recall."""
+    """Return ROUGE-L, which measures the longest common subsequence of a prediction and a reference.
+
+    It is the F-score, with β = 1.2, of the best precision and the best recall over the references.
+    """
     scores = []
     for right, guess in zip(references, predictions, strict=True):
         said, *wanted = (re.findall(r"\w+", text.lower()) for text in (guess, *right))
@@ -45,7 +48,7 @@ def _common_length(a: list[str], b: list[str]) -> int:
 
 
 def _as_squad(overlap: Callable[[list[str], list[str]], float]) -> Callable[[References, Sequence[str]], float]:
-    """The best overlap with any reference, in lower case and without punctuation and articles."""
+    """Return a metric that takes the best `overlap` with any reference, ignoring case, punctuation and articles."""
 
     def words(text: str) -> list[str]:
         return re.sub(r"\b(a|an|the)\b", " ", text.lower().translate(str.maketrans("", "", string.punctuation))).split()

@@ -1,64 +1,73 @@
-"""A verdict on each of the papers' claims, from stored runs."""
+"""The verdict of a set of runs on one claim."""
 
-from functools import cache
+import math
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from peftlab.errors import PeftlabError, unknown
-from peftlab.files import PathLike
-from peftlab.results.claimed import CLAIMS, POINTS, Claim, Measure
-from peftlab.results.names import PAPERS
+from peftlab.errors import PeftlabError
+from peftlab.results.claim import POINTS, Claim, Measure
 from peftlab.results.runs import Results
 from peftlab.results.statistics import UNTESTED, Comparison, over_seeds
-from peftlab.results.store import stored
 
-NOTHING = {"effect": None, "low": None, "high": None, "seeds": 0, "verdict": UNTESTED, "runs": ""}
-
-
-def claims(paper: str | None = None, *, scale: str | None = None, store: PathLike | None = None) -> pd.DataFrame:
-    """Each claim's published effect, ours with its 95% interval, and the verdict, from stored runs.
-
-    `published_here` is the paper's effect on just the tasks and sizes that our runs cover.
-    """
-    if paper not in (None, *PAPERS):
-        raise unknown("paper", paper, PAPERS)
-    runs_of = cache(lambda study: stored(study, scale=scale, store=store))
-    rows = []
-    for name in [paper] if paper else PAPERS:
-        for claim in CLAIMS[name]:
-            runs = runs_of(name + claim.study)
-            try:
-                found = _judge(claim, runs, name) if isinstance(claim, Claim) else _measure(claim, runs)
-            except PeftlabError:  # these runs hold nothing to compare
-                found = NOTHING
-            about = {"paper": name, "claim": claim.text, "published": claim.published}
-            rows.append(about | {"published_here": None} | found | {"unit": getattr(claim, "unit", POINTS)})
-    return pd.DataFrame(rows)
+PublishedScores = Callable[[Results], pd.DataFrame]  # This returns the runs' table with a column `published`.
 
 
-def _judge(claim: Claim, runs: Results, paper: str) -> dict[str, Any]:
+def judge(claim: Claim | Measure, runs: Results, scale: str | None, beside: PublishedScores) -> dict[str, Any]:
+    """Return the claim's row of `results.claims`. The runs are at `scale`."""
+    claim = replace(claim, **claim.when_thorough) if scale == "thorough" else claim
+    row = {"claim": claim.text, "published": claim.published}
+    row |= dict.fromkeys(["published_here", "effect", "low", "high"]) | {"seeds": 0, "verdict": UNTESTED, "runs": ""}
+    row |= {"unit": claim.unit if isinstance(claim, Measure) else POINTS}
+    row |= dict.fromkeys(["scale", "against_published", "from_seeds", "from_rows", "seeds_to_settle", "run_ids"])
+    try:
+        return row | (
+            _compare(claim, runs, scale, beside) if isinstance(claim, Claim) else _measure(claim, runs, scale)
+        )
+    except PeftlabError:  # These runs hold nothing to compare.
+        return row
+
+
+def _compare(claim: Claim, runs: Results, scale: str | None, beside: PublishedScores) -> dict[str, Any]:
     runs = runs.only(*claim.labels, task=claim.task, train_size=claim.train_size)
     table = runs.table()
     if set(table["label"]) != set(claim.labels) or not table["backbone"].str.contains(claim.backbone).all():
-        return NOTHING
+        return {}
     seeds = table.pivot_table("seed", "task", "label", aggfunc="nunique").dropna().min(axis=1)
     # A task with one seed would leave the whole comparison without an interval.
     used = runs.only(task=set(seeds.index[seeds > 1] if (seeds > 1).any() else seeds.index))
     found = used.compare(claim.a, claim.b, per_task=claim.per_task)
-    cells = used.table(beside=paper).pivot_table("published", ["task", "train_size"], "label", dropna=False)
+    # The published scores belong to the main study, and the "thorough" grids have tasks and sizes that they lack.
+    here = None if claim.study or scale == "thorough" else _published_here(claim, beside(used))
+    details = _details(found, claim.published if here is None else here, -(claim.margin or 0.0), used, scale)
+    return details | {"verdict": found.verdict(claim.margin), "published_here": here}
+
+
+def _published_here(claim: Claim, table: pd.DataFrame) -> float | None:
+    """Return the paper's effect on just the tasks and sizes of this table."""
+    cells = table.pivot_table("published", ["task", "train_size"], "label", dropna=False)
     rivals = cells.dropna(how="all")[claim.labels[1:]]
     best = rivals.max(axis=1).mean() if claim.per_task else rivals.mean().max()
-    here = None if claim.study else cells[claim.a].mean() - best  # the published cells are the main study's
-    return {**vars(found), "verdict": found.verdict(claim.margin), "runs": used.caption, "published_here": here}
+    effect = float(cells[claim.a].mean() - best)
+    return None if math.isnan(effect) else effect
 
 
-def _measure(claim: Measure, runs: Results) -> dict[str, Any]:
+def _measure(claim: Measure, runs: Results, scale: str | None) -> dict[str, Any]:
     used = runs.only(*claim.labels, task=claim.task)
     values = claim.by_seed(used).dropna() if len(used.labels) == len(claim.labels) else pd.Series()
     if values.empty:
-        return NOTHING
+        return {}
     found = judged = over_seeds(values.tolist())
     if claim.at_most is not None and found.low is not None and found.high is not None:
         judged = Comparison(claim.at_most - found.effect, claim.at_most - found.high, claim.at_most - found.low, 0)
-    return {**vars(found), "verdict": judged.verdict(), "runs": used.caption}
+    return _details(found, claim.published, claim.at_most or 0.0, used, scale) | {"verdict": judged.verdict()}
+
+
+def _details(
+    found: Comparison, published: float | None, bar: float, used: Results, scale: str | None
+) -> dict[str, Any]:
+    learned = {"against_published": found.against(published), "seeds_to_settle": found.seeds_to_settle(bar)}
+    ids = " ".join(dict.fromkeys(record.id for _, record in used.records))
+    return vars(found) | learned | {"runs": used.caption, "scale": scale, "run_ids": ids}

@@ -1,5 +1,8 @@
-"""Grids of runs that resume, share a store and scale out: the four papers', or your own."""
+"""Studies, which are grids of training runs: those of the four papers, or your own.
+
+A study can resume, share a store with others, and run on a cluster.
+"""
 
 from peftlab.lazy import exports
 
-__all__, __getattr__ = exports(__name__, {"job": "Job", "runner": "run_study", "grids": "grid"})
+__all__, __getattr__ = exports(__name__, {"job": "Job", "runner": "run_study", "peftlab.papers.grids": "grid"})

@@ -1,4 +1,4 @@
-"""How long a study will take on this machine, from timing a few real steps of each method."""
+"""An estimate of how long a study will take on this machine, from timing a few real steps of each method."""
 
 import gc
 import math
@@ -16,21 +16,24 @@ from peftlab.backbones.families import family_of
 from peftlab.backbones.loading import load_config, load_model
 from peftlab.backbones.outputs import forward
 from peftlab.errors import PeftlabError
-from peftlab.methods.attach import attach
 from peftlab.methods.base import Config
 from peftlab.studies.job import Node
+from peftlab.training.attach import attach
 from peftlab.training.codecs.base import Codec, Example, TruncationNotice
 from peftlab.training.device import choose_hardware
 from peftlab.training.plan import Plan
 from peftlab.training.sampling import steps_per_epoch, total_steps
 from peftlab.training.stepper import Stepper
 
-LOADING_SECONDS = 1.0  # about, for loading and saving a run
-FEWEST_STEPS = 20
+LOADING_SECONDS = 1.0  # Loading and saving a run takes about this long.
+MIN_STEPS = 20
 
 
 def estimate_seconds(nodes: dict[str, Node], todo: set[str], device: str) -> pd.DataFrame:
-    """A row for each run. Weights are random, so none are downloaded; early stopping can only shorten it."""
+    """Return a row for each run, with its estimated time. Early stopping can only shorten that time.
+
+    The timed models have random weights, so none are downloaded.
+    """
     rates: dict[Any, tuple[float, float]] = {}
     lengths: dict[Any, dict[str, float]] = {}
     rows = []
@@ -55,15 +58,15 @@ def estimate_seconds(nodes: dict[str, Node], todo: set[str], device: str) -> pd.
 
 
 def affordable_steps(plans: list[Plan], seconds: float, device: str) -> int:
-    """The most steps that one run of each plan can take within `seconds` in all, up to the recipe's epochs."""
+    """Return the most steps that one run of each plan can take within `seconds` in all, up to the recipe's epochs."""
     task, recipe, tokens = plans[0].task, plans[0].recipe, _tokens_per_row(plans[0])
     training, evaluating = map(sum, zip(*(_seconds_per_token(plan, device) for plan in plans), strict=True))
     evaluated = recipe.evaluations * len(task.validation) * tokens["validation"] + len(task.test) * tokens["test"]
     fixed = evaluating * evaluated + LOADING_SECONDS * len(plans)
     per_step = training * tokens["train"] * min(len(task.train), recipe.batch_size * recipe.accumulate)
     most, affordable = total_steps([len(task.train)], recipe), (seconds - fixed) / per_step
-    if affordable < min(most, FEWEST_STEPS):
-        needed = (fixed + per_step * min(most, FEWEST_STEPS)) / seconds
+    if affordable < min(most, MIN_STEPS):
+        needed = (fixed + per_step * min(most, MIN_STEPS)) / seconds
         raise PeftlabError(
             f"That budget allows too few steps to learn anything. Allow {math.ceil(1.2 * needed)} times as many "
             "minutes, or take fewer methods, fewer test rows or a smaller backbone."
@@ -89,8 +92,8 @@ def _tokens_per_row(plan: Plan) -> dict[str, float]:
 
 
 def _seconds_per_token(plan: Plan, device: str) -> tuple[float, float]:
-    """In training and in evaluation."""
-    gc.collect()  # hooks tie the last model into reference cycles
+    """Return the seconds that one token takes in training and in evaluation."""
+    gc.collect()  # Hooks keep the previous model in reference cycles, which only the garbage collector frees.
     codec, hardware = (
         plan.codec(),
         choose_hardware(device, plan.precision, family_of(load_config(plan.backbone))),

@@ -1,4 +1,4 @@
-"""One run of a study, and its resolution into a plan."""
+"""A job asks for one run of a study. It is resolved into a plan, which fixes every setting of that run."""
 
 import warnings
 from collections.abc import Sequence
@@ -8,19 +8,17 @@ from typing import Any
 
 from peftlab.analysis.probes import PROBES
 from peftlab.errors import DataUnavailable, PeftlabError, unknown
-from peftlab.methods.pool import PoolAdapter
+from peftlab.methods.fusion_pool import PoolAdapter
 from peftlab.results.names import label_of
 from peftlab.tasks.load import TASKS, load_task
 from peftlab.tasks.task import Sizes, Task
 from peftlab.training.plan import Plan, make_plan
 
-Arms = dict[str, tuple[str, dict[str, Any]]]  # a label, and its method with options
-
 
 class Job:
-    """The arguments of `peftlab.train`, a `label` for tables, and `probes` to record after training.
+    """The arguments of `peftlab.train`, a `label` for tables, and `probes`, which are measurements to record.
 
-    Fusion's `adapters` is a mapping of names to other jobs, which then run first. Of a multi-task job it
+    Fusion's `adapters` maps names to other jobs, which then run first. From a multi-task job, Fusion
     takes the adapter of the task with that name.
     """
 
@@ -43,7 +41,7 @@ class Job:
 
 
 def available(tasks: tuple[str, ...]) -> tuple[str, ...]:
-    """The tasks whose rows can be had, with a notice of the others. Fewer than two is an error."""
+    """Return the tasks whose data is available, and warn about the others. Raise an error if fewer than two are."""
     missing = {}
     for task in tasks:
         try:
@@ -62,14 +60,14 @@ class Node:
     """A distinct run, however many jobs ask for it."""
 
     plan: Plan
-    needs: dict[str, str]  # adapter name -> run id
-    group: list[str]  # the runs that come out of the same training, this one among them
+    needs: dict[str, str]  # This maps each adapter's name to the id of the run that trains it.
+    group: list[str]  # These are the ids of the runs that come out of the same training, including this one.
     probes: set[str] = field(default_factory=set)
     labels: list[str] = field(default_factory=list)
 
 
 def resolve_jobs(jobs: list[Job], **overrides: Any) -> dict[str, Node]:
-    """The runs by id, each after those that it needs. A wrong setting is refused here, before any trains."""
+    """Return the runs by id, each after those that it needs. A wrong setting is refused here, before any training."""
     nodes: dict[str, Node] = {}
     loaded = cache(load_task)
 

@@ -1,15 +1,17 @@
-"""A scale is a set of sizes. Notebooks and studies read the same ones, so they share their runs."""
+"""A scale sets the backbone, data sizes and seeds. Notebooks and studies use the same scales, so they share runs."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 from peftlab.errors import unknown
+from peftlab.methods.catalogue import CATALOGUE
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 BERT = "google-bert/bert-base-uncased"
+ROBERTA, ROBERTA_LARGE = "FacebookAI/roberta-base", "FacebookAI/roberta-large"
 T5_SMALL, T5_BASE = "google-t5/t5-small", "google-t5/t5-base"
 
-# The built-in task that is most like each real one.
+# This maps each real task to the built-in synthetic task that is most like it.
 STAND_INS = {
     "sst2": "toy-sentiment",
     "cola": "toy-sentiment",
@@ -22,22 +24,17 @@ STAND_INS = {
     "e2e": "toy-describe",
 }
 
-# MiniLM is narrow and its pooler's outputs are small, so it takes higher rates than BERT-base.
-# They are lightly tuned: at most three were tried for a method, on validation rows, and relatives share one.
-MINILM_LR = {
-    "full": 1e-4, "head": 2e-2, "bitfit": 5e-3, "pfeiffer": 2e-3, "houlsby": 2e-3, "lora": 3e-3, "prefix": 3e-3,
-    "phm": 3e-3, "compacter": 3e-3, "compacter++": 3e-3, "fusion": 5e-4, "unipelt": 2e-3, "unipelt-ap": 2e-3,
-    "adamix": 2e-3, "adamix-lora": 3e-3, "norms": 1e-2,
-}  # fmt: skip
-MINILM_HEAD_LR = 2e-2
-# T5's weights are large, so the default rates leave these two half trained. Chosen on validation rows, from two each.
+MINILM_HEAD_LR = 2e-2  # MiniLM's pooler gives small outputs, so every method's head takes this high learning rate.
+# T5's weights are large, so the default rates leave these two methods undertrained. Each is the better of two tried.
 T5_LR = {"full": 3e-4, "head": 0.3}
 
 
 def rates_for(method: str, backbone: str) -> dict[str, float]:
-    """The learning rates that suit this backbone, where the method's default does not."""
-    own = MINILM_LR if backbone == MINILM else T5_LR if backbone in (T5_SMALL, T5_BASE) else {}
-    return ({"lr": own[method]} if method in own else {}) | ({"head_lr": MINILM_HEAD_LR} if backbone == MINILM else {})
+    """Return the learning rates that suit this backbone, where the method's default does not."""
+    if backbone == MINILM:
+        rate = CATALOGUE[method].minilm_lr if method in CATALOGUE else None
+        return ({"lr": rate} if rate else {}) | {"head_lr": MINILM_HEAD_LR}
+    return {"lr": T5_LR[method]} if backbone in (T5_SMALL, T5_BASE) and method in T5_LR else {}
 
 
 def with_rates_times(factor: float, settings: dict[str, Any]) -> dict[str, Any]:
@@ -48,21 +45,19 @@ def with_rates_times(factor: float, settings: dict[str, Any]) -> dict[str, Any]:
 class Scale:
     name: str
     backbone: str
-    seeds: int  # of a study; a notebook trains the first
+    t5: str  # This backbone serves a paper that works on T5. The smallest scales cannot afford one, and use MiniLM.
+    seeds: int  # A study has this many seeds.
     sizes: dict[str, Any]
-    t5: str | None = None  # for Compacter, where the budget allows the paper's family
-    fusion: dict[str, Any] = field(default_factory=dict)  # what differs in Fusion's second stage
-
-    def backbone_for(self, paper: str) -> str:
-        return self.t5 if self.t5 and paper == "compacter" else self.backbone
+    by_method: dict[str, dict[str, Any]] = field(default_factory=dict)
+    live_seeds: int = 1  # A comparison in a notebook has this many seeds.
+    synthetic: bool = False  # Built-in tasks then stand in for the real ones.
 
     def task(self, name: str) -> str:
-        return STAND_INS.get(name, name) if self.name == "smoke" else name
+        return STAND_INS.get(name, name) if self.synthetic else name
 
     def settings(self, method: str, backbone: str) -> dict[str, Any]:
-        """The arguments of `peftlab.train` for a method at this scale."""
-        rates = rates_for(method, backbone)
-        return {"backbone": backbone, **self.sizes, **rates, **(self.fusion if method == "fusion" else {})}
+        """Return the arguments of `peftlab.train` for a method at this scale."""
+        return {"backbone": backbone, **self.sizes, **rates_for(method, backbone), **self.by_method.get(method, {})}
 
 
 SMOKE = {
@@ -76,17 +71,22 @@ SMOKE = {
 SMOKE_CONTEST = {"max_steps": 20, "seeds": 2, "evaluations": 1, "batch_size": 8, "precision": "fp32"}
 QUICK = {"train_size": 1000, "test_size": 872, "epochs": 2, "evaluations": 2}
 REFERENCE = {"train_size": 1000, "test_size": 1500, "epochs": 5}
+# These sizes serve a notebook and the minor studies. Each paper's main study has a table of its own.
+THOROUGH = {"train_size": 1000, "validation_size": 1000, "test_size": None, "epochs": 10, "evaluations": 10}
 PAPER = {"validation_size": 1000, "test_size": None, "epochs": 3}
 
 SCALES = {
     scale.name: scale
     for scale in [
-        # fp32, so that the regression baseline holds on processors with and without bf16.
-        Scale("smoke", MINILM, 2, SMOKE | {"precision": "fp32"}, fusion={"train_size": 160}),
-        Scale("quick", MINILM, 3, QUICK, fusion={"epochs": 1}),
-        Scale("gpu", BERT, 1, REFERENCE, t5=T5_SMALL),
-        Scale("reference", BERT, 3, REFERENCE, t5=T5_SMALL),
-        Scale("paper", BERT, 5, PAPER, t5=T5_BASE),
+        # This scale is in fp32, so that the regression baseline holds on processors with and without bf16.
+        Scale(
+            "smoke", MINILM, MINILM, 2, SMOKE | {"precision": "fp32"}, {"fusion": {"train_size": 160}}, synthetic=True
+        ),
+        Scale("quick", MINILM, MINILM, 3, QUICK, {"fusion": {"epochs": 1}}),
+        Scale("gpu", BERT, T5_SMALL, 1, REFERENCE, live_seeds=4),
+        Scale("thorough", MINILM, T5_SMALL, 8, THOROUGH),
+        Scale("reference", BERT, T5_SMALL, 3, REFERENCE),
+        Scale("paper", BERT, T5_BASE, 5, PAPER),
     ]
 }
 

@@ -1,4 +1,4 @@
-"""The AdaMix paper's generation tasks: facts in, a description out. Each input has several right descriptions."""
+"""The AdaMix paper's generation tasks, which turn facts into a description. Each input has several correct ones."""
 
 from collections.abc import Iterable, Sequence
 
@@ -21,13 +21,14 @@ def _triples(triples: Iterable[Sequence[str]]) -> str:
 
 
 def _e2e(raw: pd.DataFrame) -> pd.DataFrame:
-    """name[Aromi], food[Thai] becomes name : Aromi | food : Thai."""
+    """Return E2E's rows, with facts such as "name[Aromi], food[Thai]" rewritten as "name : Aromi | food : Thai"."""
     facts = raw["meaning_representation"].str.findall(r"\s*([^,\[]+)\[([^\]]*)\]").map(_triples)
     return _rows(facts, raw["human_reference"])
 
 
 def _webnlg(raw: pd.DataFrame) -> pd.DataFrame:
-    raw = raw[raw["test_category"].isin(["", "testdata_with_lex"])]  # the test split's other parts repeat this one
+    # The other categories of the test split repeat the rows of "testdata_with_lex".
+    raw = raw[raw["test_category"].isin(["", "testdata_with_lex"])]
     triples = raw["modified_triple_sets"].map(lambda sets: [text.split(" | ") for text in sets["mtriple_set"][0]])
     return _rows(triples.map(_triples), raw["lex"].str["text"])
 
@@ -39,7 +40,13 @@ def _dart(raw: pd.DataFrame) -> pd.DataFrame:
 SOURCES = [
     Source(_info("e2e"), "tuetschek/e2e_nlg", None, _e2e, test="test", revision=CONVERTED),
     Source(
-        _info("webnlg"), "webnlg-challenge/web_nlg", "webnlg_challenge_2017", _webnlg, test="test", revision=CONVERTED
+        _info("webnlg"),
+        "webnlg-challenge/web_nlg",
+        None,
+        _webnlg,
+        test="test",
+        revision=CONVERTED,
+        folder="webnlg_challenge_2017",
     ),
     Source(_info("dart"), "Yale-LILY/dart", None, _dart, test="test", revision=CONVERTED),
 ]

@@ -1,4 +1,4 @@
-"""GLUE (Wang et al., 2019)."""
+"""The tasks of the GLUE benchmark (Wang et al., 2019)."""
 
 from peftlab.tasks.source import Source, classes
 from peftlab.tasks.task import TaskInfo

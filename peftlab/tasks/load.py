@@ -1,4 +1,4 @@
-"""From a task's name to its training, validation and test rows."""
+"""Loading a task's training, validation and test rows by the task's name."""
 
 import warnings
 from typing import Any, Literal
@@ -7,17 +7,18 @@ import numpy as np
 import pandas as pd
 
 from peftlab.errors import DataUnavailable, PeftlabError, unknown
+from peftlab.results.metrics import UNCASED
 from peftlab.tasks import data_to_text, glue, superglue, toy, transfer
-from peftlab.tasks.own.hints import Hints
-from peftlab.tasks.own.reading import Reading, inspect
-from peftlab.tasks.own.sources import names_rows
-from peftlab.tasks.own.splits import to_task
 from peftlab.tasks.task import Sizes, Task, TaskInfo
+from peftlab.userdata.hints import Hints
+from peftlab.userdata.reading import Reading, inspect
+from peftlab.userdata.sources import is_path_or_hub_id
+from peftlab.userdata.splits import to_task
 
 SOURCES = {source.info.name: source for group in (glue, superglue, transfer, data_to_text) for source in group.SOURCES}
 TASKS = {name: source.info for name, source in SOURCES.items()} | toy.TASKS
-HELD_OUT = 1000  # rows kept out of every training set, or a fifth of a smaller task
-READING = (*Hints.model_fields, "validation", "test", "split_seed")  # the options for a user's own rows
+HELD_OUT = 1000  # This many rows, or a fifth of a smaller task, are held out of every training set.
+READING = (*Hints.model_fields, "validation", "test", "split_seed")  # These options apply only to a user's own rows.
 
 
 def load_task(
@@ -32,19 +33,20 @@ def load_task(
     validate_on: Literal["train", "dev"] = "train",
     **reading: Any,
 ) -> Task:
-    """A named task, or a user's own rows: whatever `inspect` takes or returns, with its options and `split_seed`.
+    """Load a named task, or make a task from a user's own rows.
 
-    The seed chooses the training rows; the validation and test rows never change.
+    For a user's rows, pass anything that `inspect` takes or returns, with the options of `inspect` and `split_seed`.
+    `seed` chooses the training rows, and never changes the validation and test rows.
 
-    GLUE's test labels are secret, so its dev set is the test and validation rows come out of its
-    training set. `train_limit`, `validation_size` and `test_size` are upper limits. `metric` picks
-    which of the task's metrics is the score. `validate_on="dev"` is the Compacter paper's way with small tasks:
-    half of the dev set validates and the other half tests. MNLI then validates on its mismatched split.
+    GLUE's test labels are not public, so its dev set serves as the test set, and the validation rows are held out of
+    its training set. `train_limit`, `validation_size` and `test_size` are upper limits. `metric` chooses which of the
+    task's metrics is the score. `validate_on="dev"` does what the Compacter paper does with small tasks: it uses half
+    of the dev set for validation and the other half for testing. MNLI then validates on its mismatched split.
     """
     sizes = Sizes(train_size=train_size, validation_size=validation_size, test_size=test_size, seed=seed,
-                  train_limit=train_limit, validate_on=validate_on)  # fmt: skip
+                  train_limit=train_limit, metric=metric, validate_on=validate_on)  # fmt: skip
     reading = {option: value for option, value in reading.items() if value is not None}
-    if not isinstance(name, str) or (name not in TASKS and names_rows(name)):
+    if not isinstance(name, str) or (name not in TASKS and is_path_or_hub_id(name)):
         return _own(name, sizes, **reading)
     if name not in TASKS:
         raise unknown("task", name, TASKS)
@@ -67,7 +69,10 @@ def load_task(
         test = _first(_shuffled(test, 0), sizes.test_size)
     train = _shuffled(rows.drop(columns="group", errors="ignore"), sizes.seed + 1)
     train = train[: sizes.train_size][: sizes.train_limit]
-    return Task(info, source, train, _first(validation, sizes.validation_size), test.copy())
+    validation, test = _first(validation, sizes.validation_size), test.copy()
+    # The WebNLG challenge ignores case when it scores.
+    validation.attrs[UNCASED] = test.attrs[UNCASED] = name == "webnlg"
+    return Task(info, source, train, validation, test)
 
 
 def _own(source: Any, sizes: Sizes, split_seed: Any = 0, **options: Any) -> Task:
@@ -85,7 +90,7 @@ def _read(name: str, split: str) -> tuple[pd.DataFrame, str]:
 
 
 def _hold_out(rows: pd.DataFrame, info: TaskInfo) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Validation rows, and the other rows but for any with the same texts."""
+    """Return the validation rows and the remaining rows, without any whose texts are also in a validation row."""
     rows, texts = _shuffled(rows, 0), list(info.text_columns)
     validation = _first(rows, min(HELD_OUT, len(rows) // 5))
     rest = rows[len(validation) :]
@@ -101,7 +106,7 @@ def _mismatched() -> pd.DataFrame | None:
 
 
 def _with_references(rows: pd.DataFrame, info: TaskInfo) -> pd.DataFrame:
-    """Where several texts are right, an input is scored once, against all of them."""
+    """Collect the correct texts for each input as its `references`, so that it is scored once against all of them."""
     if info.kind != "generation" or "group" not in rows:
         return rows
     groups = rows.groupby("group", sort=False)
@@ -109,15 +114,18 @@ def _with_references(rows: pd.DataFrame, info: TaskInfo) -> pd.DataFrame:
 
 
 def _shuffled(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """A group's rows stay together."""
+    """Shuffle the rows, and keep those with the same `group` together."""
     units = pd.factorize(rows["group"])[0] if "group" in rows else np.arange(len(rows))
-    # RandomState, because NumPy promises never to change its stream.
-    place = np.argsort(np.random.RandomState(seed).permutation(units.max(initial=-1) + 1))
+    # RandomState is used because NumPy promises never to change the numbers that it generates.
+    place = np.argsort(np.random.RandomState(seed % 2**32).permutation(units.max(initial=-1) + 1))
     return rows.iloc[np.argsort(place[units], kind="stable")].reset_index(drop=True)
 
 
 def _first(rows: pd.DataFrame, count: int) -> pd.DataFrame:
-    """The first `count` rows, less those of a group that this would cut, unless it is the only one."""
+    """Return the first `count` rows without splitting a group.
+
+    A group that would be split is dropped, unless it is the only one, in which case it is returned whole.
+    """
     if "group" not in rows or count >= len(rows):
         return rows[:count]
     whole = rows[:count][rows["group"][:count] != rows["group"].iloc[count]]

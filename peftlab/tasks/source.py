@@ -2,35 +2,40 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from peftlab.errors import DataUnavailable, PeftlabError, first_line
-from peftlab.hub import if_reachable
+from peftlab.files import cache_folder, digest, write_atomically
+from peftlab.hub import fetch
 from peftlab.tasks.task import TaskInfo
 
-CONVERTED = "refs/convert/parquet"  # where the Hub keeps the rows of a data set that has a loading script
+CONVERTED = "refs/convert/parquet"  # At this revision, the Hub keeps the rows of a data set that has a loading script.
 
 
 @dataclass(frozen=True)
 class Source:
-    """A folder's files have the Hub's columns. `tidy` turns those into the text columns and `label`.
+    """The location of a task's rows, and the function that converts them.
 
-    It may add `group`, a name for rows that belong together: the answers to one question.
+    The files in a local folder have the same columns as those on the Hub. `tidy` turns these into the text columns and
+    `label`. It may add the column `group`, which marks rows that belong together, such as the answers to one question.
     """
 
     info: TaskInfo
-    hub: str | None  # None: the user brings the rows
+    hub: str | None  # This is the data set's Hub id, or None if the user must supply the rows.
     config: str | None = None
     tidy: Callable[[pd.DataFrame], pd.DataFrame] = lambda rows: rows
-    test: str = "validation"  # the official split that serves as the test
-    hub_splits: Mapping[str, str] = field(default_factory=dict)  # where the Hub names a split otherwise
+    test: str = "validation"  # This official split serves as the test set.
+    # This maps a split to its name on the Hub, where the two differ.
+    hub_splits: Mapping[str, str] = field(default_factory=dict)
     revision: str | None = None
+    folder: str | None = None  # This is a folder of the repository, for a revision that has no named configs.
 
     def read(self, split: str) -> tuple[pd.DataFrame, str]:
-        """The labelled rows of "train", "test" or an official split, and their origin: "folder" or "hub"."""
+        """Return the labelled rows of "train", "test" or an official split, and their origin, "folder" or "hub"."""
         split, folder = self.test if split == "test" else split, os.environ.get("PEFTLAB_DATA")
         path = Path(folder or "$PEFTLAB_DATA") / self.info.name / f"{split}.parquet"
         if folder and path.exists():
@@ -45,7 +50,7 @@ class Source:
             raise DataUnavailable(f"{lacking}. These rows cannot be redistributed: docs/data.md says how to add yours.")
         try:
             return self._labelled(self._from_hub(split)), "hub"
-        except Exception as error:  # the Hub's clients raise a dozen unrelated types
+        except Exception as error:  # The Hub's client libraries raise many unrelated exception types.
             raise DataUnavailable(
                 f"{lacking}, and the Hub's {self.hub} did not load ({first_line(error)}).\n"
                 "Connect to the Hub, set PEFTLAB_DATA, or use a built-in task such as toy-sentiment."
@@ -59,11 +64,17 @@ class Source:
         return rows.reset_index(drop=True)
 
     def _from_hub(self, split: str) -> pd.DataFrame:
+        """Download a split and keep a copy, since `datasets` makes dozens of requests before it uses its own cache."""
+        where = {"split": self.hub_splits.get(split, split), "revision": self.revision, "data_dir": self.folder}
+        copy = cache_folder() / "tasks" / f"{self.info.name}-{digest([self.hub, self.config, where])}.parquet"
+        with suppress(OSError, ValueError):  # The copy may be missing or damaged.
+            return pd.read_parquet(copy)
         import datasets
 
-        split = self.hub_splits.get(split, split)
-        with if_reachable():
-            return datasets.load_dataset(self.hub, self.config, split=split, revision=self.revision).to_pandas()
+        rows = fetch(lambda: datasets.load_dataset(self.hub, self.config, **where)).to_pandas()
+        with suppress(OSError):  # The cache may be read-only.
+            write_atomically(copy, rows.to_parquet())
+        return rows
 
 
 def classes(name: str, columns: str, labels: str, metrics: tuple[str, ...] = ("accuracy", "matthews")) -> TaskInfo:
@@ -73,7 +84,7 @@ def classes(name: str, columns: str, labels: str, metrics: tuple[str, ...] = ("a
 
 
 def numbered(values: pd.Series, names: list[str]) -> pd.Series:
-    """Each value's position among `names`. An empty value, as in a split with secret labels, becomes -1."""
+    """Return each value's position in `names`. An empty value, as in a split with withheld labels, becomes -1."""
     values = values.fillna("").astype(str).str.strip()
     if strange := set(values) - {*names, ""}:
         raise ValueError(f"the label {min(strange)!r} is none of {', '.join(names)}")

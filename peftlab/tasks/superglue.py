@@ -17,7 +17,7 @@ def _multirc(raw: pd.DataFrame) -> pd.DataFrame:
 
 
 def _record(raw: pd.DataFrame) -> pd.DataFrame:
-    """A row for each right answer. The passage's highlights become sentences."""
+    """Return a row for each correct answer. The highlights of the passage become ordinary sentences."""
     passage = raw["passage"].str.replace(r"(?<=[.?!\"'])\n@highlight\n", " ", regex=True)
     passage = passage.str.replace("\n@highlight\n", ". ")
     rows = raw.assign(passage=passage, entities=raw["entities"].map(", ".join), group=range(len(raw)))

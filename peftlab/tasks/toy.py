@@ -1,6 +1,6 @@
 """Built-in synthetic tasks: seeded generators of English with a known structure and no download.
 
-Test rows draw on words and sentence frames that training never shows, so memorising does not pay.
+Test rows also use words and sentence templates that never occur in training, so memorising is not enough.
 """
 
 import random
@@ -30,8 +30,8 @@ EVENTS = [
 Event = dict[str, tuple[str, str]]
 
 
-class Dice(random.Random):
-    """Chooses from the first three quarters of a list, or for test rows from all of it."""
+class Sampler(random.Random):
+    """A random generator that picks from the first three quarters of a list, or for test rows from all of it."""
 
     held_out = False
 
@@ -49,8 +49,11 @@ class Dice(random.Random):
         return self.pick(EVENTS).format(**{role: pair[self.random() < synonyms] for role, pair in event.items()})
 
 
-def sentiment(dice: Dice) -> tuple[Any, ...]:
-    """The verdict is one adjective. Negation flips it, and a second opinion that was dropped distracts."""
+def sentiment(dice: Sampler) -> tuple[Any, ...]:
+    """Generate a review whose label depends on one adjective.
+
+    A negation flips the label, and some reviews also mention a rejected, opposite opinion as a distractor.
+    """
     label, negated = dice.randrange(2), dice.random() < 0.15
     adjective = dice.pick(words.GOOD if label != negated else words.BAD)
     verdict = f"not {dice.pick(['', 'at all ', 'exactly ', 'very '])}" if negated else dice.pick(words.DEGREES)
@@ -70,8 +73,8 @@ def sentiment(dice: Dice) -> tuple[Any, ...]:
     return frame.format(topic=dice.pick(words.TOPICS), verdict=verdict + adjective, other=other), label
 
 
-def entailment(dice: Dice) -> tuple[Any, ...]:
-    """The hypothesis keeps two facts of the premise. It fails if it alters or denies them."""
+def entailment(dice: Sampler) -> tuple[Any, ...]:
+    """Generate a premise and a hypothesis about two of its facts. Changing or denying them breaks the entailment."""
     event, label = dice.event(), dice.randrange(2)
     frames = ["The {who} {never}{did} something.", "Someone {never}{did} a {what}.", "A {who} was {never}{where}.",
               "The {what} was {never}{where}."]  # fmt: skip
@@ -82,22 +85,22 @@ def entailment(dice: Dice) -> tuple[Any, ...]:
     return dice.tell(event), frame.format(never="never " if denied else "", **facts), label
 
 
-def paraphrase(dice: Dice) -> tuple[Any, ...]:
-    """The same event in another frame and partly in synonyms, or with some of its facts changed."""
+def paraphrase(dice: Sampler) -> tuple[Any, ...]:
+    """Generate two sentences about one event, partly in synonyms. In a negative pair, some of the facts differ."""
     event, label = dice.event(), dice.randrange(2)
     other = dice.changed(event, [] if label else dice.sample(list(ROLES), dice.randint(1, 4)))
     return dice.tell(event), dice.tell(other, synonyms=0.3), label
 
 
-def similarity(dice: Dice) -> tuple[Any, ...]:
-    """From 0 to 5, in proportion to how many of an event's four facts two sentences share."""
+def similarity(dice: Sampler) -> tuple[Any, ...]:
+    """Generate two sentences, scored from 0 to 5 in proportion to how many of an event's four facts they share."""
     event, changes = dice.event(), dice.randint(0, 4)
     other = dice.changed(event, dice.sample(list(ROLES), changes))
     return dice.tell(event), dice.tell(other, synonyms=0.3), 5 * (4 - changes) / 4
 
 
-def choice(dice: Dice) -> tuple[Any, ...]:
-    """Which of three things meets the need that the context describes."""
+def choice(dice: Sampler) -> tuple[Any, ...]:
+    """Generate a context that describes a need, and three options of which one meets it."""
     needs, label = dice.sample(words.NEEDS, 3), dice.randrange(3)
     frame = dice.pick(["The {} {}, and so got", "Because the {} {}, we brought", "Our {} {} and asked for",
                        "Since the {} {}, the best gift was"])  # fmt: skip
@@ -105,8 +108,8 @@ def choice(dice: Dice) -> tuple[Any, ...]:
     return context, *(dice.pick(things) for _, things in needs), label
 
 
-def describe(dice: Dice) -> tuple[Any, ...]:
-    """Facts about a restaurant, in any order, to be put into a sentence."""
+def describe(dice: Sampler) -> tuple[Any, ...]:
+    """Generate facts about a restaurant, in random order, and the sentence that states them."""
     facts = {"name": f"The {dice.pick(words.VENUES)}", "food": dice.pick(words.FOODS)}
     optional = {"price": dice.choice(words.PRICES), "near": dice.pick(words.LANDMARKS)}
     facts |= {key: value for key, value in optional.items() if dice.random() < 0.8}
@@ -117,8 +120,11 @@ def describe(dice: Dice) -> tuple[Any, ...]:
     return source, f"{facts['name']} serves {price}{facts['food']} food{near}."
 
 
-def ticket(dice: Dice) -> tuple[Any, ...]:
-    """Which team should answer. Most tickets also mention what is in order, and 3% are filed under a wrong team."""
+def ticket(dice: Sampler) -> tuple[Any, ...]:
+    """Generate a support ticket and the team that should answer it.
+
+    Most tickets also mention something that works, as a distractor, and 3% are labelled with a wrong team.
+    """
     teams = list(tickets.TEAMS.values())
     (label,) = dice.choices(range(len(teams)), tickets.SHARES)
     others = dice.sample([team for team in range(len(teams)) if team != label], 3)
@@ -135,7 +141,7 @@ def _task(name: str, kind: Kind, columns: str, labels: str, metrics: str) -> Tas
 
 
 PAIR, ACCURACY, OPTIONS = "sentence1 sentence2", "accuracy matthews", "choice1 choice2 choice3"
-GENERATORS: dict[TaskInfo, Callable[[Dice], tuple[Any, ...]]] = {
+GENERATORS: dict[TaskInfo, Callable[[Sampler], tuple[Any, ...]]] = {
     _task("toy-sentiment", "classification", "sentence", "negative positive", ACCURACY): sentiment,
     _task("toy-entailment", "classification", "premise hypothesis", "entailment not_entailment", ACCURACY): entailment,
     _task("toy-paraphrase", "classification", PAIR, "different same", ACCURACY): paraphrase,
@@ -149,8 +155,8 @@ TASKS = {info.name: info for info in GENERATORS}
 
 @cache
 def read(name: str, split: str) -> tuple[pd.DataFrame, str]:
-    """Distinct rows. As in GLUE, "validation" is the split that serves as the test."""
-    info, dice = TASKS[name], Dice(f"{name}/{split}")
+    """Generate the distinct rows of a split. As in GLUE, the split "validation" serves as the test set."""
+    info, dice = TASKS[name], Sampler(f"{name}/{split}")
     dice.held_out = split != "train"
     seen = set(read(name, "train")[0].itertuples(index=False, name=None)) if dice.held_out else set()
     rows: dict[tuple[Any, ...], None] = {}

@@ -1,6 +1,6 @@
 """The words of the built-in support tickets."""
 
-# For each team: its customers' complaints, and ways to say that its side of things is in order.
+# Each team has a list of complaints, and a list of ways to say that there is no problem in its area.
 TEAMS = {
     "account": (
         ["I cannot log in", "my password is refused", "the reset link for my login has expired",
@@ -35,7 +35,7 @@ TEAMS = {
          "forget the return that I asked for"],
     ),
 }  # fmt: skip
-SHARES = [1, 3, 4, 2, 2]  # of the tickets, by team
+SHARES = [1, 3, 4, 2, 2]  # These are the teams' relative shares of the tickets.
 THINGS = [
     "kettle",
     "blender",

@@ -33,7 +33,7 @@ PLACES = [
     ("in the hall", "in the corridor"), ("on the hill", "on the slope"), ("at college", "at university"),
 ]  # fmt: skip
 
-# A need, ways to have it, and what meets it.
+# Each entry is one need: the phrases that describe it, and the things that meet it.
 NEEDS = [
     (["was hungry", "had skipped lunch", "wanted a snack", "was starving"],
      ["a sandwich", "an apple", "some bread", "a pie", "some cheese", "a pizza", "a banana", "some rice"]),

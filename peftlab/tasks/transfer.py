@@ -20,7 +20,7 @@ def _rows(context: pd.Series, options: Sequence[pd.Series], label: pd.Series) ->
 
 
 def _winogrande(raw: pd.DataFrame) -> pd.DataFrame:
-    # The sentence is cut at its blank, and each option carries the rest.
+    # The sentence is cut at its blank, and the rest of it is appended to each option.
     before, _, after = (part for _, part in raw["sentence"].str.partition("_").items())
     return _rows(before.str.strip(), [raw[f"option{n}"] + after for n in "12"], numbered(raw["answer"], [*"12"]))
 
@@ -35,7 +35,7 @@ def _socialiqa(raw: pd.DataFrame) -> pd.DataFrame:
 
 
 def _cosmosqa(raw: pd.DataFrame) -> pd.DataFrame:
-    # The question comes first, since a long input loses its end.
+    # The question comes first, since a long input is truncated at its end.
     return _rows(raw["question"] + " " + raw["context"], [raw[f"answer{n}"] for n in range(4)], raw["label"])
 
 

@@ -1,114 +1,84 @@
-"""The training loop. It knows neither the method, which owns the loss, nor the task, which the codec owns."""
+"""The training loop. It is the same for every method, which supplies the loss, and for every task."""
 
-import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import psutil
 import torch
 from torch import Tensor
 
-from peftlab.errors import PeftlabError
 from peftlab.progress import progress_bar
 from peftlab.training.codecs.base import Codec, Example
 from peftlab.training.device import Hardware
+from peftlab.training.history import History
 from peftlab.training.recipe import Recipe
-from peftlab.training.sampling import draw_steps, total_steps
+from peftlab.training.sampling import draw_steps, total_steps, validation_steps
 from peftlab.training.stepper import Stepper
 
-GPU_RUNS_AHEAD = 50  # steps are queued on a GPU before their losses are read
 
-
-class Diverged(PeftlabError):
-    """The loss stopped being a number."""
-
-
-class Lesson(NamedTuple):
-    """A model and what it learns from. Multi-task training has several."""
+class Learner(NamedTuple):
+    """A model with its training examples and its codec, the object that turns those examples into batches."""
 
     model: Any
     codec: Codec
     examples: list[Example]
 
 
-@dataclass
-class History:
-    curve: dict[str, list[float | None]] = field(default_factory=lambda: {"loss": [], "validation_score": []})
-    best_score: float = -math.inf
-    seconds: float = 0.0  # in training steps, without validation
-    tokens: int = 0
-    peak_memory_mb: float = 0.0
-
-
 def fit(
-    lessons: list[Lesson],
+    learners: list[Learner],
     validate: Callable[[int], float],
     recipe: Recipe,
     hardware: Hardware,
     seed: int,
     title: str | None,
 ) -> History:
-    """Train, calling `validate(step)` now and then, and leave the models at their best, in eval mode."""
-    models, sizes = torch.nn.ModuleList(one.model for one in lessons), [len(one.examples) for one in lessons]
+    """Train, and leave the models in evaluation mode, with the weights that got the best score from `validate(step)`.
+
+    There is one learner, except in multi-task training. That has one for each task, and each step draws one of them.
+    """
+    models = torch.nn.ModuleList(learner.model for learner in learners)
+    sizes = [len(learner.examples) for learner in learners]
     steps = total_steps(sizes, recipe)
-    checkpoints = {math.ceil(steps * (k + 1) / recipe.evaluations) for k in range(recipe.evaluations)}
-    stepper, history = Stepper(list(models), recipe, hardware, steps), History()
-    best: list[Tensor] = []
-    unread: list[Tensor] = []
-    stale = 0
+    validated = validation_steps(steps, recipe)
+    stepper = Stepper(list(models), recipe, hardware, steps)
+    history = History(recipe, steps)
+    best_weights: list[Tensor] = []
 
     models.train()
-    with progress_bar(title, steps) as bar:
-        for step, (task, rows) in enumerate(draw_steps(sizes, recipe, seed), 1):
-            started = time.perf_counter()
-            codec, group = lessons[task].codec, [lessons[task].examples[i] for i in rows]
-            chunks = (group[i : i + recipe.batch_size] for i in range(0, len(group), recipe.batch_size))
-            unread.append(stepper.step([codec.collate(chunk, hardware.device) for chunk in chunks], task))
-            if hardware.device.type != "cuda" or step in checkpoints or len(unread) == GPU_RUNS_AHEAD:
-                _read_losses(unread, history, steps, recipe)
-            history.seconds += time.perf_counter() - started
-            if not unread:
-                history.peak_memory_mb = max(history.peak_memory_mb, _memory_mb(hardware.device))
-            history.tokens += sum(map(codec.length, group))
+    try:
+        with progress_bar(title, steps) as bar:
+            for step, (drawn, row_numbers) in enumerate(draw_steps(sizes, recipe, seed), 1):
+                started = time.perf_counter()
+                codec, examples = learners[drawn].codec, [learners[drawn].examples[i] for i in row_numbers]
+                # With gradient accumulation, a step has more examples than fit into one batch.
+                chunks = (examples[i : i + recipe.batch_size] for i in range(0, len(examples), recipe.batch_size))
+                batches = [codec.collate(chunk, hardware.device) for chunk in chunks]
 
-            score = None
-            if step in checkpoints:
-                models.eval()
-                score = validate(step)
-                models.train()
-                stale = 0 if score > history.best_score else stale + 1
-                # A tie goes to the later checkpoint: small validation sets tie often.
-                if score >= history.best_score:
-                    history.best_score, best = score, [p.detach().clone() for p in stepper.trained]
-                bar.set_postfix(loss=f"{history.curve['loss'][-1]:.3f}", validation=f"{score:.1f}")
-            history.curve["validation_score"].append(score)
-            bar.update()
-            if recipe.patience and stale >= recipe.patience:
-                break
+                loss = stepper.step(batches, drawn).item()
 
-    if not best:
-        raise Diverged("The model's outputs are not numbers. Try a lower learning rate, or precision fp32.")
+                history.add_loss(loss)
+                history.add_cost(time.perf_counter() - started, hardware.memory_mb())
+                history.tokens += sum(map(codec.length, examples))
+                score = None
+                if step in validated:
+                    models.eval()
+                    score = validate(step)
+                    models.train()
+                    if history.is_best(score):
+                        best_weights = [p.detach().clone() for p in stepper.trained]
+                    bar.set_postfix(loss=f"{loss:.3f}", validation=f"{score:.1f}")
+                history.curve["validation_score"].append(score)
+                bar.update()
+                if history.out_of_patience():
+                    break
+    except KeyboardInterrupt:  # Once there are weights to keep, Ctrl-C ends training as an early stop does.
+        if not best_weights:
+            raise
+        history.interrupted = True
+
+    history.check_validated()
     with torch.no_grad():
-        for p, kept in zip(stepper.trained, best, strict=True):
-            p.copy_(kept)
+        for p, best in zip(stepper.trained, best_weights, strict=True):
+            p.copy_(best)
     models.eval()
     return history
-
-
-def _read_losses(unread: list[Tensor], history: History, steps: int, recipe: Recipe) -> None:
-    for loss in torch.stack(unread).tolist():
-        if not math.isfinite(loss):
-            raise Diverged(
-                f"The loss became {loss} at step {len(history.curve['loss']) + 1} of {steps}. "
-                f"Try a learning rate below {recipe.lr:g}, or precision fp32."
-            )
-        history.curve["loss"].append(round(loss, 5))
-    unread.clear()
-
-
-def _memory_mb(device: torch.device) -> float:
-    if device.type == "cuda":
-        return torch.cuda.max_memory_allocated(device) / 2**20
-    return psutil.Process().memory_info().rss / 2**20

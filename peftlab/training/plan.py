@@ -1,4 +1,4 @@
-"""A run before it is trained: every setting resolved and checked, and the identity that follows."""
+"""The plan of a run: all its settings, resolved and checked before training, and the id that is hashed from them."""
 
 import itertools
 import os
@@ -16,6 +16,8 @@ from peftlab.tasks.task import Sizes, Task
 from peftlab.training.codecs import choose_codec
 from peftlab.training.codecs.base import Codec
 from peftlab.training.recipe import RECIPE_VERSION, Recipe
+from peftlab.training.sampling import total_steps
+from peftlab.training.task_defaults import with_class_weights, with_room_for_replies
 
 DEFAULT_BACKBONE = "google-bert/bert-base-uncased"
 
@@ -30,11 +32,11 @@ class Plan:
     seed: int
     precision: str
     fast: bool
-    together: tuple[Task, ...] = ()  # every task of a multi-task training, this one among them
+    together: tuple[Task, ...] = ()  # In multi-task training, these are all the tasks, including `task`.
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """All that determines the result. The device is left out, and so is a precision chosen for it."""
+        """Return everything that determines the result, except the device and a precision that is chosen for it."""
         folder = Path(self.backbone)
         return {
             "method": self.method,
@@ -57,8 +59,12 @@ class Plan:
         return digest(self.settings)
 
     @property
+    def steps(self) -> int:
+        return total_steps([len(task.train) for task in self.together or [self.task]], self.recipe)
+
+    @property
     def group(self) -> list["Plan"]:
-        """The runs that one training gives: this one alone, or one for each task trained together."""
+        """Return the plans that train together: this one alone, or one for each task in multi-task training."""
         return [replace(self, task=task) for task in self.together] or [self]
 
     def codec(self) -> Codec:
@@ -75,9 +81,9 @@ def make_plan(
     fast: bool = True,
     **settings: Any,
 ) -> Plan:
-    """Sort `settings` into sizes, recipe and method options, refusing any that is none of them.
+    """Return a plan, with `settings` sorted into the task's sizes, the recipe and the method's options.
 
-    For a list of tasks, this is the plan of the first, and its `group` has them all.
+    Any other setting is an error. For a list of tasks, the plan is that of the first, and its `group` has them all.
     """
     name, config = resolve(method, {})
     groups = [(*Sizes.model_fields, *READING), Recipe.model_fields, type(config).model_fields]
@@ -85,6 +91,7 @@ def make_plan(
         if not any(key in group for group in groups):
             raise unknown(f"option for {name}", key, [*groups[2], *groups[1], *groups[0]])
     sizes, recipe, options = ({k: v for k, v in settings.items() if k in group} for group in groups)
+    class_weights = recipe.pop("class_weights", None)
     config, checked, seed = config.replace(**options), Recipe(**recipe), Sizes(seed=seed).seed
     several = isinstance(task, list | tuple)
     given: Any = task if several else [task]
@@ -96,6 +103,10 @@ def make_plan(
     for one, metric in itertools.product(tasks, checked.select_on):
         one.info.scored_by(metric)
     backbone = str(Path(backbone).resolve()) if Path(backbone).is_dir() else os.fspath(backbone)
-    lr = METHODS["full" if several else name].lr  # among several tasks the backbone trains too
+    lr = METHODS["full" if several else name].lr  # In multi-task training, the backbone trains too.
     filled_in = checked.filled_in(sum(len(one.train) for one in tasks), lr)
+    if class_weights not in (None, ()):
+        filled_in = with_class_weights(filled_in, tasks, class_weights, scored_as_asked="metric" in sizes)
+    if tasks[0].info.has_replies:
+        filled_in = with_room_for_replies(filled_in, tasks[0], backbone, keep=recipe.keys())
     return Plan(name, config, tasks[0], backbone, filled_in, seed, precision, fast, tasks if several else ())

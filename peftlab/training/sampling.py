@@ -1,4 +1,4 @@
-"""Which rows, and among several tasks which task, each step trains on."""
+"""The sampling of each step's training rows and, in multi-task training, of its task."""
 
 import math
 from collections.abc import Iterator
@@ -10,9 +10,10 @@ from peftlab.training.recipe import Recipe
 
 
 def task_probabilities(sizes: list[int], epoch: int, epochs: int) -> Tensor:
-    """pᵢ ∝ Nᵢᵃ with a = 1 − 0.8 e/(E − 1), for epoch e = 0..E − 1 (Stickland and Murray, 2019).
+    """Return the probability pᵢ of drawing task i, which has Nᵢ rows, in epoch e = 0..E − 1.
 
-    Tasks are drawn in proportion to their sizes at first, and almost evenly at the end.
+    pᵢ ∝ Nᵢᵃ with a = 1 − 0.8 e/(E − 1) (Stickland and Murray, 2019). Tasks are drawn in proportion to their sizes at
+    first, and almost evenly at the end.
     """
     weights = torch.tensor(sizes, dtype=torch.float64) ** (1 - 0.8 * epoch / max(1, epochs - 1))
     return weights / weights.sum()
@@ -27,9 +28,14 @@ def total_steps(sizes: list[int], recipe: Recipe) -> int:
     return recipe.max_steps or recipe.epochs * steps_per_epoch(sizes, recipe)
 
 
+def validation_steps(steps: int, recipe: Recipe) -> set[int]:
+    """Return the steps after which the model is validated. They are evenly spaced and include the last step."""
+    return {math.ceil(steps * (k + 1) / recipe.evaluations) for k in range(recipe.evaluations)}
+
+
 def draw_steps(sizes: list[int], recipe: Recipe, seed: int) -> Iterator[tuple[int, list[int]]]:
-    """A task's number and its rows, for every step."""
-    # A generator of its own gives every method the same batches for a seed.
+    """Yield, for every step, the index of a task and the indices of the rows to train on."""
+    # With a separate random generator, every method gets the same batches for a given seed.
     generator = torch.Generator().manual_seed(seed)
 
     def shuffled(size: int) -> Iterator[Tensor]:
@@ -39,6 +45,8 @@ def draw_steps(sizes: list[int], recipe: Recipe, seed: int) -> Iterator[tuple[in
     streams = [shuffled(size) for size in sizes]
     steps, per_epoch = total_steps(sizes, recipe), steps_per_epoch(sizes, recipe)
     for step in range(steps):
-        p = task_probabilities(sizes, step // per_epoch, math.ceil(steps / per_epoch))
-        task = int(torch.multinomial(p, 1, generator=generator)) if len(sizes) > 1 else 0
+        task = 0
+        if len(sizes) > 1:
+            p = task_probabilities(sizes, step // per_epoch, math.ceil(steps / per_epoch))
+            task = int(torch.multinomial(p, 1, generator=generator))
         yield task, next(streams[task]).tolist()

@@ -2,47 +2,78 @@
 
 import html
 import inspect
+import os
+import time
 from collections.abc import Callable
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import ipywidgets as w
+from IPython.display import HTML, DisplayHandle, Image, display
 from matplotlib.figure import Figure
 
-from peftlab.plots.theme import png
+from peftlab.plots.theme import describe, png
+from peftlab.widgets import HIDE_DEAD_WIDGETS
+
+DOUBLE_CLICK_SECONDS = 1.0
 
 
 class _Panel:
-    """Controls above a picture. Not through an Output widget, which would swallow a callback's exceptions."""
+    """A row of controls above a picture.
+
+    The picture is an ordinary output and no widget, so it is saved with the notebook. No Output widget is used, since
+    that would swallow a callback's exceptions.
+    """
+
+    busy = "Drawing…"
 
     def __init__(self, draw: Callable[..., Figure], controls: dict[str, Any], *more: Any) -> None:
         self.draw = draw
         defaults = {name: p.default for name, p in inspect.signature(draw).parameters.items()}
         self.controls = {name: _control(name, given, defaults.get(name)) for name, given in controls.items()}
-        self.image = w.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"})
+        self.picture: Image | None = None
         self.message = w.HTML()
-        # The image joins once it has a picture: an empty one can hang Colab.
         self.box = w.VBox([w.HBox([*self.controls.values(), *more], layout={"flex_flow": "row wrap"}), self.message])
+        self._examples: tuple[dict[str, Any], ...] = ()
+        self._outputs: list[DisplayHandle] = []
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {name: control.value for name, control in self.controls.items()}
+
+    def examples(self, *settings: dict[str, Any]) -> Self:
+        """Name some settings of the controls. A run without a browser draws them, for readers who have no kernel."""
+        self._examples = settings
+        return self
+
+    def picture_for(self, values: dict[str, Any]) -> Image:
+        figure = self.draw(**values)
+        return Image(png(figure), metadata={"alt": describe(figure)})
 
     def _redraw(self, _change: Any = None) -> None:
+        self.message.value = self.busy
         try:
-            figure = self.draw(**{name: control.value for name, control in self.controls.items()})
-            self.image.value, self.message.value = png(figure), ""
-            self.box.children = (*self.box.children[:2], self.image)
+            self.picture = self.picture_for(self.values)
         except Exception as error:
-            self.message.value = f"<b>Not redrawn:</b> {html.escape(str(error))}"  # a browser shows no traceback
+            # The error is shown here, because a browser shows no traceback.
+            self.message.value = f"<b>Not redrawn:</b> {html.escape(str(error))}"
             raise
+        self.message.value = ""
+        for output in self._outputs:
+            output.update(self.picture)
 
     def _ipython_display_(self) -> None:
-        from IPython.display import display
-
-        display(self.box)
+        display(HTML(HIDE_DEAD_WIDGETS), self.box)
+        self._outputs.append(DisplayHandle())
+        self._outputs[-1].display(self.picture or HTML(""))
+        for settings in self._examples if os.environ.get("PEFTLAB_HEADLESS") == "1" else ():
+            display(self.picture_for(self.values | settings))
 
 
 class Explorer(_Panel):
-    """Redraws `draw(**values)` whenever a control moves.
+    """A panel that redraws `draw(**values)` whenever a control changes.
 
-    A control is given as a list of numbers (a slider), another list (a menu), a bool or a string.
+    A control is given as a list of numbers (a slider), another list (a menu), a bool (a checkbox) or a string.
     A list starts at the default of that argument of `draw`, if it has one, and else at its first item.
     """
 
@@ -53,34 +84,43 @@ class Explorer(_Panel):
             control.observe(self._redraw, "value")
 
     def try_every_control(self) -> None:
-        """Move each control and put it back. Raises if drawing fails, or if a control changes nothing."""
+        """Draw with each control moved. Raise an error if drawing fails, or if a control changes nothing."""
+        assert self.picture is not None
         for name, control in self.controls.items():
-            value, before = control.value, bytes(self.image.value)
             if isinstance(control, w.Checkbox | w.Text):
-                control.value = not value if isinstance(value, bool) else "a <b>$5$</b> film, not good"
+                other = not control.value if isinstance(control, w.Checkbox) else "a <b>$5$</b> film, not good"
+            elif others := [option for option in control.options if option != control.value]:
+                other = others[-1]
             else:
-                control.value = next(option for option in reversed(control.options) if option != value)
-            if bytes(self.image.value) == before:
+                continue  # A control with a single option cannot be moved.
+            if self.picture_for(self.values | {name: other}).data == self.picture.data:
                 raise RuntimeError(f"Moving the control {name!r} did not change the picture.")
-            control.value = value
 
 
 class Launcher(_Panel):
-    """As `Explorer`, for a `draw` that trains: nothing happens until the button is pressed."""
+    """A panel like `Explorer`, for a `draw` that trains a model. Nothing happens until the button is pressed."""
+
+    busy = "Training…"
 
     def __init__(self, draw: Callable[..., Figure], **controls: Any) -> None:
         self.button = w.Button(description="Train", button_style="primary")
         super().__init__(draw, controls, self.button)
-        self.button.on_click(self.press)
+        self.button.on_click(self._clicked)
+        self._finished_at = -DOUBLE_CLICK_SECONDS
 
     def press(self, _button: Any = None) -> None:
-        self.button.disabled, self.message.value = True, "Training…"
+        self.button.disabled = True
         try:
             self._redraw()
         except KeyboardInterrupt:
             self.message.value = "Interrupted."
         finally:
-            self.button.disabled = False
+            self.button.disabled, self._finished_at = False, time.monotonic()
+
+    def _clicked(self, _button: Any) -> None:
+        # The second half of a double click waits until training ends, and must not start it again.
+        if time.monotonic() - self._finished_at >= DOUBLE_CLICK_SECONDS:
+            self.press()
 
 
 def _control(name: str, given: Any, default: Any) -> Any:

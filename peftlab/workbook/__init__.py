@@ -1,1 +1,1 @@
-"""The notebooks' plumbing: their scale, their runs, their output, and running them without a browser."""
+"""Support for the notebooks: their scale, their runs, their output, and running them without a browser."""

@@ -15,12 +15,12 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from chromium import SHOTS, launch
 from playwright.sync_api import expect, sync_playwright
 
 from peftlab.workbook.headless import find_notebooks
 
-SHOTS, MINUTES = Path("out/browser"), 60_000
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+MINUTES = 60_000
 
 
 @contextmanager
@@ -63,7 +63,7 @@ def command(page, name, **arguments):
 
 def work(widget):
     """Move one control, press the button if there is one, and see the picture change."""
-    picture = widget.locator("img")
+    picture = widget.locator("xpath=ancestor::*[contains(@class, 'jp-Cell-outputArea')]").locator("img")
     before = picture.get_attribute("src") if picture.count() else ""
     if (menus := widget.locator("select")).count():
         menus.first.select_option(index=0 if menus.first.evaluate("menu => menu.selectedIndex") else 1)
@@ -114,13 +114,23 @@ def drive(page, address, path, folder):
         panel.evaluate("node => node.scrollTo(0, 0)")
         page.screenshot(path=SHOTS / f"{path.stem}-{theme.lower()}.png")
     print(f"{path.stem}: {widgets.count()} widgets answer", flush=True)
+    reopen_without_a_kernel(page)
+
+
+def reopen_without_a_kernel(page):
+    """A saved notebook has to show its pictures, and no error about its widgets."""
+    pictures = page.locator(".jp-OutputArea-output img")
+    saved = pictures.count()
+    command(page, "docmanager:save")
     command(page, "kernelmenu:shutdown")
+    page.reload()
+    expect(pictures).to_have_count(saved, timeout=MINUTES)
+    page.wait_for_function("jupyterapp.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'")
+    expect(page.get_by_text("model not found").filter(visible=True)).to_have_count(0)
 
 
-if not CHROMIUM:
-    sys.exit("No Chromium is installed. Install it with your system's package manager.")
 with tempfile.TemporaryDirectory() as scratch, jupyterlab(Path(scratch)) as address, sync_playwright() as playwright:
-    browser = playwright.chromium.launch(executable_path=CHROMIUM)
+    browser = launch(playwright)
     for path in find_notebooks(sys.argv[1:]):
         with browser.new_context(viewport={"width": 1300, "height": 900}) as context:
             context.set_default_timeout(2 * MINUTES)

@@ -1,4 +1,4 @@
-"""Run the notebooks through papermill at smoke scale, and hold their key numbers to baseline.json.
+"""Run the notebooks at smoke scale with `peftlab run --baseline`, two at a time, against baseline.json.
 
 Then run one with its learning rates at zero, to show that this check can fail. --update rewrites the baseline.
 """
@@ -8,49 +8,47 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from peftlab.files import write_atomically
 
 BASELINE = Path(__file__).with_name("baseline.json")
+HALVES = [["00", "01", "03", "04", "01a", "03a"], ["05", "04b", "02", "02a", "04a"]]  # These take about equally long.
 
 
-def key_numbers(*arguments):
-    with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-m", "peftlab", "run", "--scale", "smoke", "--out", scratch, *arguments]
-        cache = os.environ.get("PEFTLAB_TEST_CACHE", scratch)
-        subprocess.run(command, env=os.environ | {"PEFTLAB_CACHE": cache}, check=True)
-        return {
-            f"{path.parent.name}: {name}": number
-            for path in sorted(Path(scratch).glob("*/numbers.json"))
-            for name, number in json.loads(path.read_text(encoding="utf-8")).items()
-        }
+def run(scratch, baseline, *arguments):
+    command = [sys.executable, "-m", "peftlab", "run", "--scale", "smoke", "--out", scratch, "--baseline", baseline]
+    env = {"PEFTLAB_CACHE": os.environ.get("PEFTLAB_TEST_CACHE", scratch), "OMP_NUM_THREADS": "1"}
+    done = subprocess.run([*command, *arguments], env=os.environ | env, stdout=subprocess.PIPE, text=True)
+    print(done.stdout, end="", flush=True)
+    return done
 
 
-def differences(baseline, found):
-    problems = [f"{name}: only in one of the run and the baseline" for name in sorted(baseline.keys() ^ found.keys())]
-    for name in sorted(baseline.keys() & found.keys()):
-        value, expected, tolerance = found[name]["value"], baseline[name]["value"], baseline[name]["tolerance"]
-        if not abs(value - expected) <= tolerance:  # written so that NaN fails
-            problems.append(f"{name}: {value:g}, expected {expected:g} ± {tolerance:g}")
-    return problems
+def run_untrained(scratch):
+    print("With every learning rate at zero, the key numbers of 04 have to move.", flush=True)
+    return run(str(Path(scratch, "untrained")), BASELINE, "04", "-p", "lr_factor", "0")
 
 
-def main():
-    found = key_numbers()
-    if "--update" in sys.argv:
-        write_atomically(BASELINE, json.dumps(found, indent=1, ensure_ascii=False) + "\n")
-    baseline = json.loads(BASELINE.read_text(encoding="utf-8"))
-    if problems := differences(baseline, found):
-        sys.exit("\n".join(["Key numbers have moved:", *problems]))
-    print(f"All {len(baseline)} key numbers are within tolerance.")
+def main(scratch, update):
+    numbers = {path.name.partition("_")[0] for path in Path(__file__).parents[2].glob("notebooks/*.ipynb")}
+    assert numbers == {number for half in HALVES for number in half}, "HALVES has to list every notebook"
+    baselines = [Path(scratch, f"{n}.json") if update else BASELINE for n in range(len(HALVES))]
+    flags = ["--update-baseline"] * update
+    with ThreadPoolExecutor(2) as pool:
+        done = pool.map(lambda baseline, half: run(scratch, baseline, *half, *flags), baselines, HALVES)
+        at_rate_zero = None if update else pool.submit(run_untrained, scratch)
+    if any(process.returncode for process in done):
+        sys.exit(1)
+    if update:
+        found = sorted(item for path in baselines for item in json.loads(path.read_bytes()).items())
+        return write_atomically(BASELINE, json.dumps(dict(found), indent=1, ensure_ascii=False) + "\n")
 
-    untrained = key_numbers("00", "-p", "lr_factor", "0")
-    caught = differences({name: baseline[name] for name in untrained}, untrained)
-    if not caught:
-        sys.exit("A run with the learning rate at zero passed, so the tolerances are too wide.")
-    print("A run with the learning rate at zero is caught:", *caught, sep="\n  ")
+    untrained = at_rate_zero.result()
+    if untrained.returncode != 1 or "Key numbers have moved" not in untrained.stdout:
+        sys.exit("A run with the learning rate at zero was not caught, so the tolerances are too wide.")
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(scratch, "--update" in sys.argv)

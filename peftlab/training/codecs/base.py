@@ -1,13 +1,14 @@
-"""What every codec does: tokenise with a notice of truncation, pad, and batch by length."""
+"""The base class of codecs, with what they share: tokenizing, warning of truncation, padding and batching by length."""
 
+import itertools
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from peftlab.backbones.outputs import Batch
 from peftlab.tasks.task import TaskInfo
@@ -21,25 +22,26 @@ class TruncationNotice(UserWarning):
 
 
 class Codec:
-    outputs: int | None = None  # logits of a new head, or None for a language model
+    outputs: int | None = None  # This is the number of logits of a new task head, or None for a language model.
+    positions = 512  # A target text has at most this many tokens. For GPT-2, the source text counts too.
 
     def __init__(self, info: TaskInfo, tokenizer: Any, recipe: Recipe) -> None:
         self.info, self.tokenizer, self.recipe = info, tokenizer, recipe
         self.max_length, self.fixed_length = recipe.max_length, recipe.fixed_length
 
     def encode(self, rows: pd.DataFrame) -> list[Example]:
-        """Token ids for each row, with `labels` if the rows have a label column."""
+        """Return the token ids of each row, with `labels` if the rows have a label column."""
         raise NotImplementedError
 
     def collate(self, examples: list[Example], device: torch.device) -> Batch:
         raise NotImplementedError
 
     def predict(self, model: Any, examples: list[Example]) -> list[Any]:
-        """For each example a class number, a value or a text."""
+        """Return a class number, a regression value or a text for each example."""
         raise NotImplementedError
 
     def logits(self, model: Any, examples: list[Example]) -> Tensor:
-        """(examples, classes), whose softmax gives the class probabilities."""
+        """Return logits of the shape (examples, classes), whose softmax gives the class probabilities."""
         raise NotImplementedError
 
     def length(self, example: Example) -> int:
@@ -51,14 +53,14 @@ class Codec:
         encoded = self.tokenizer(*columns, truncation=True, max_length=self.max_length, return_attention_mask=False)
         full = [i for i, ids in enumerate(encoded["input_ids"]) if len(ids) == self.max_length]
         whole = (self.tokenizer(*(column[i] for column in columns), verbose=False)["input_ids"] for i in full)
-        self._report_cuts(sum(len(ids) > self.max_length for ids in whole), len(columns[0]))
+        self._warn_truncated(sum(len(ids) > self.max_length for ids in whole), len(columns[0]))
         examples = [dict(zip(encoded, values, strict=True)) for values in zip(*encoded.values(), strict=True)]
         # GPT-2 adds no special tokens, so an empty text would have none at all.
         return [
             example if example["input_ids"] else {"input_ids": [self.tokenizer.eos_token_id]} for example in examples
         ]
 
-    def _report_cuts(self, cut: int, total: int) -> None:
+    def _warn_truncated(self, cut: int, total: int) -> None:
         if cut:
             message = f"{cut} of {total} texts were cut to max_length={self.max_length} tokens."
             warnings.warn(message, TruncationNotice, stacklevel=3)
@@ -72,22 +74,30 @@ class Codec:
 
 
 def stack(rows: list[list[int]], fill: int, side: str = "right", least: int = 0) -> Tensor:
-    tensors = [torch.tensor(row, dtype=torch.long) for row in [*rows, [fill] * least]]
-    return pad_sequence(tensors, batch_first=True, padding_value=fill, padding_side=side)[:-1]
+    """Return the rows as one tensor, padded on `side` to the longest row's length, or to `least` if that is more."""
+    lengths = np.array([len(row) for row in rows])
+    real = np.arange(max(least, lengths.max())) < lengths[:, None]
+    table = np.full(real.shape, fill, dtype=np.int64)
+    table[real if side == "right" else real[:, ::-1]] = np.fromiter(itertools.chain.from_iterable(rows), np.int64)
+    return torch.from_numpy(table)
 
 
 def to_device(batch: Batch, device: torch.device) -> Batch:
-    if torch.device(device).type == "cuda":  # without waiting for the last step to finish
+    if torch.device(device).type == "cuda":  # A copy from pinned memory does not wait for the previous step to finish.
         return {name: tensor.pin_memory().to(device, non_blocking=True) for name, tensor in batch.items()}
     return {name: tensor.to(device) for name, tensor in batch.items()}
 
 
-def by_length(codec: Codec, examples: list[Example], device: torch.device) -> Iterator[list[int]]:
-    """The examples' positions, in batches of similar length with as many tokens as suit the device."""
-    tokens = 16_384 if device.type == "cuda" else 2048
+def by_length(codec: Codec, examples: list[Example], device: torch.device, tokens: int = 0) -> Iterator[list[int]]:
+    """Yield batches of the indices of examples that have similar lengths.
+
+    A batch has up to `tokens` tokens. The default for that limit depends on the device.
+    """
+    tokens = tokens or (16_384 if device.type == "cuda" else 2048)
     batch: list[int] = []
     for i in sorted(range(len(examples)), key=lambda i: codec.length(examples[i])):
-        if batch and (len(batch) + 1) * codec.recipe.beams * codec.length(examples[i]) > tokens:
+        length = max(codec.length(examples[i]), codec.max_length * codec.fixed_length)
+        if batch and (len(batch) + 1) * codec.recipe.beams * length > tokens:
             yield batch
             batch = []
         batch.append(i)

@@ -1,4 +1,7 @@
-"""Classification as a gap to fill, for a masked language model: "a fine film It was <mask>." → great."""
+"""Cloze classification, in which a masked language model predicts a word that stands for the class.
+
+For example, it fills the mask in "a fine film It was <mask>." with "great".
+"""
 
 import string
 from typing import Any, NamedTuple
@@ -15,9 +18,9 @@ from peftlab.training.recipe import Recipe
 
 
 class Pattern(NamedTuple):
-    template: str  # of the texts {a} and {b}, and the gap {mask}
-    words: tuple[str, ...]  # for classes 0, 1, ...
-    names: tuple[str, ...] = ()  # of those classes, where a user's file may list them in another order
+    template: str  # {a} and {b} stand for the input texts, and {mask} for the mask token.
+    words: tuple[str, ...]  # These are the label words of classes 0, 1, and so on.
+    names: tuple[str, ...] = ()  # These name the classes, since a user's file may list them in another order.
 
 
 SENTIMENT = Pattern("{a} It was {mask}.", ("terrible", "great"), ("negative", "positive"))
@@ -32,11 +35,14 @@ PATTERNS = {
 
 
 class ClozeCodec(HeadCodec):
-    """A class's logit is that of its word in the gap. No new weights are needed, so even 30 rows can teach it."""
+    """A codec in which a class's logit is the logit of its label word at the mask token.
+
+    No new weights are needed, so even 30 rows are enough to learn from.
+    """
 
     def __init__(self, info: TaskInfo, tokenizer: Any, recipe: Recipe) -> None:
         super().__init__(info, tokenizer, recipe)
-        self.outputs = None  # the pretrained head serves
+        self.outputs = None  # The pretrained language-model head is used, so there is no new head.
         pattern = PATTERNS.get(recipe.template, Pattern(recipe.template, ()))
         self.template, wanted = pattern.template, [*"ab"[: len(info.text_columns)], "mask"]
         try:
@@ -62,14 +68,17 @@ class ClozeCodec(HeadCodec):
 
     def encode(self, rows: pd.DataFrame) -> list[Example]:
         filled = [self._fill(list(texts)) for texts in rows[list(self.info.text_columns)].to_numpy()]
-        self._report_cuts(sum(was_cut for _, was_cut in filled), len(rows))
+        self._warn_truncated(sum(was_cut for _, was_cut in filled), len(rows))
         examples: list[Example] = [{"sequences": [{"input_ids": ids}]} for ids, _ in filled]
         for example, label in zip(examples, rows.get("label", []), strict=False):
             example["labels"] = int(label)
         return examples
 
     def _fill(self, texts: list[str]) -> tuple[list[int], bool]:
-        """The template's tokens, and whether a text was cut. The longer text gives way, never the gap."""
+        """Return the token ids of the filled template, and whether a text was truncated.
+
+        Truncation shortens the longer text, and never removes the mask token.
+        """
         mask, cut = self.tokenizer.mask_token, False
         texts = [text.replace(mask, "mask").strip() for text in texts]
         if "{a}?" in self.template:

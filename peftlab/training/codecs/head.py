@@ -1,4 +1,4 @@
-"""Tasks for a model with a classification head."""
+"""The codec for a model with a classification head."""
 
 from typing import Any
 
@@ -13,7 +13,10 @@ from peftlab.training.recipe import Recipe
 
 
 class HeadCodec(Codec):
-    """Classes, a value or a choice, read off a new head. An example is one sequence, or one per option."""
+    """A codec for classification, regression and multiple choice, which takes its predictions from a new task head.
+
+    An example is one sequence, or in multiple choice one sequence for each option.
+    """
 
     def __init__(self, info: TaskInfo, tokenizer: Any, recipe: Recipe) -> None:
         super().__init__(info, tokenizer, recipe)
@@ -21,9 +24,9 @@ class HeadCodec(Codec):
 
     def encode(self, rows: pd.DataFrame) -> list[Example]:
         first, *others = (rows[column].tolist() for column in self.info.text_columns)
-        if self.tokenizer.sep_token is None:  # GPT-2 would run the two texts together
+        if self.tokenizer.sep_token is None:  # GPT-2 has no separator token, so the two texts would run together.
             others = [[f"\n{text}" for text in column] for column in others]
-        if self.info.kind != "choice" and len(others) > 1:  # a tokenizer takes two texts at most
+        if self.info.kind != "choice" and len(others) > 1:  # A tokenizer takes two texts at most.
             others = [[(self.tokenizer.sep_token or "").join(texts) for texts in zip(*others, strict=True)]]
         inputs = [(first, option) for option in others] if self.info.kind == "choice" else [(first, *others)]
         examples: list[Example] = [{"sequences": s} for s in zip(*(self._tokenize(*i) for i in inputs), strict=True)]
@@ -37,13 +40,17 @@ class HeadCodec(Codec):
             batch = {name: tensor.unflatten(0, (len(examples), -1)) for name, tensor in batch.items()}
         if "labels" in examples[0]:
             batch["labels"] = torch.tensor([example["labels"] for example in examples])
+            if self.recipe.class_weights:
+                batch["weights"] = torch.tensor(self.recipe.class_weights)[batch["labels"]]
         return to_device(batch, device)
 
     def logits(self, model: Any, examples: list[Example]) -> Tensor:
         return logits_of(model, self.collate(examples, model.device)).float()
 
     def predict(self, model: Any, examples: list[Example]) -> list[Any]:
-        logits = self.logits(model, examples)
+        return self.answers_from(self.logits(model, examples))
+
+    def answers_from(self, logits: Tensor) -> list[Any]:
         if self.info.kind == "regression":
             return [self.info.from_model(value) for value in logits[:, 0].tolist()]
         return logits.argmax(-1).tolist()

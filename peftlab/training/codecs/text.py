@@ -1,7 +1,7 @@
-"""Tasks for a model that writes its answer."""
+"""The codecs for models that generate their answer as text."""
 
 import math
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import pandas as pd
@@ -11,44 +11,70 @@ from transformers import LogitsProcessorList, NoRepeatNGramLogitsProcessor
 
 from peftlab.backbones.loading import quiet
 from peftlab.backbones.outputs import IGNORE, Batch
+from peftlab.errors import PeftlabError
 from peftlab.results.metrics import INVALID
+from peftlab.tasks.task import TaskInfo
 from peftlab.training.codecs.base import Codec, Example, stack, to_device
 from peftlab.training.recipe import Recipe
+from peftlab.userdata.replies import as_messages
 
 MAX_NEW_TOKENS = 64
+# For each number of classes, this gives T5's input for a premise {0} and a hypothesis {1}, and its word for each class.
+AS_ENTAILMENT = {
+    2: ("rte sentence1: {0} sentence2: {1}", ["entailment", "not_entailment"]),
+    3: ("mnli hypothesis: {1} premise: {0}", ["entailment", "neutral", "contradiction"]),
+}
 
 
 class TextToTextCodec(Codec):
-    """T5 reads "column: text" and writes its answer. The recipe's `text_format` is one of:
+    """The codec for T5, which reads "column: text" and generates its answer. The recipe's `text_format` is one of:
 
-    plain: a class is its digit. The Compacter paper's adapters read this.
-    named: the task's name comes first. Its other methods read this.
-    t5: the name, the columns in alphabetical order, and classes as words. T5 was pretrained on this.
+    plain: A class is written as its number. The Compacter paper uses this format for its adapters.
+    named: The task's name is put before the input. That paper uses this format for its other methods.
+    t5: The task's name precedes the columns in alphabetical order, and classes are words. T5 was pretrained on this.
+    t5-entailment: Any entailment task is worded as MNLI (three classes) or RTE (two) was in T5's pretraining.
     """
+
+    def __init__(self, info: TaskInfo, tokenizer: Any, recipe: Recipe) -> None:
+        super().__init__(info, tokenizer, recipe)
+        fits = len(info.text_columns) == 2 and len(info.labels) in AS_ENTAILMENT and info.labels[0].startswith("entail")
+        if recipe.text_format == "t5-entailment" and not (fits and info.labels[2:] in [(), ("contradiction",)]):
+            raise PeftlabError(
+                "t5-entailment is for a premise and a hypothesis whose classes are entailment and one other, "
+                "or entailment, neutral and contradiction in that order. Choose another text_format."
+            )
 
     @cached_property
     def class_texts(self) -> list[str]:
+        if self.recipe.text_format == "t5-entailment":
+            return AS_ENTAILMENT[len(self.info.labels)][1]
         if self.recipe.text_format != "t5":
             return [str(number) for number in range(len(self.info.labels))]
         return ["False", "True"] if self.info.name == "copa" else list(self.info.labels)
 
     def encode(self, rows: pd.DataFrame) -> list[Example]:
-        form = self.recipe.text_format
-        columns = sorted(self.info.text_columns) if form == "t5" else list(self.info.text_columns)
-        name = [] if form == "plain" else [self.info.name]
-        fields = ([f"{c}: {t}" for c, t in zip(columns, row, strict=True)] for row in rows[columns].to_numpy())
-        examples = self._tokenize([" ".join(name + row) for row in fields])
+        # The cache tokenizes each class only once.
+        examples, target = self._tokenize(self._inputs(rows)), cache(self._target)
         for example, label in zip(examples, rows.get("label", []), strict=False):
-            example["labels"] = self._target(self._written(label))
+            example["labels"] = target(self._target_text(label))
         return examples
 
-    def _written(self, label: Any) -> str:
+    def _inputs(self, rows: pd.DataFrame) -> list[str]:
+        form = self.recipe.text_format
+        if self.info.has_replies:
+            return [" ".join(message["content"] for message in as_messages(prompt)) for prompt in rows["prompt"]]
+        columns = sorted(self.info.text_columns) if form == "t5" else list(self.info.text_columns)
+        if form == "t5-entailment":
+            return [AS_ENTAILMENT[len(self.info.labels)][0].format(*row) for row in rows[columns].to_numpy()]
+        return [text if form == "plain" else f"{self.info.name} {text}" for text in _named_fields(rows, columns)]
+
+    def _target_text(self, label: Any) -> str:
         if self.info.kind == "regression":
             return f"{self.info.to_model(label):.1f}"
         return self.class_texts[int(label)] if self.info.labels else str(label)
 
     def _target(self, text: str) -> list[int]:
-        return self.tokenizer(text_target=text, truncation=True, max_length=MAX_NEW_TOKENS)["input_ids"]
+        return self.tokenizer(text_target=text, truncation=True, max_length=self.positions)["input_ids"]
 
     def collate(self, examples: list[Example], device: torch.device) -> Batch:
         batch = self._pad(examples)
@@ -59,8 +85,8 @@ class TextToTextCodec(Codec):
 
     def predict(self, model: Any, examples: list[Example]) -> list[Any]:
         longest = max([5, *(len(self._target(text)) for text in self.class_texts)])
-        limit = MAX_NEW_TOKENS if self.info.kind == "generation" else longest
-        tokens = _write(model, to_device(self._pad(examples), model.device), limit, self.recipe)
+        limit = (self.recipe.max_new_tokens or MAX_NEW_TOKENS) if self.info.kind == "generation" else longest
+        tokens = generate(model, to_device(self._pad(examples), model.device), limit, self.recipe)
         return [self._parse(text.strip()) for text in self.tokenizer.batch_decode(tokens, skip_special_tokens=True)]
 
     def _parse(self, text: str) -> Any:
@@ -71,12 +97,13 @@ class TextToTextCodec(Codec):
                 return self.info.from_model(float(text)) if math.isfinite(float(text)) else INVALID
             except ValueError:
                 return INVALID
-        if self.recipe.text_format == "t5" and text in self.info.labels:  # untuned, it answers COPA with "choice1"
+        # Before fine-tuning, T5 answers COPA with a label's name, such as "choice1".
+        if self.recipe.text_format == "t5" and text in self.info.labels:
             return self.info.labels.index(text)
         return self.class_texts.index(text) if text in self.class_texts else INVALID
 
     def logits(self, model: Any, examples: list[Example]) -> Tensor:
-        """The log-probability of writing each class."""
+        """Return the log-probability of generating each class's text."""
         batch = to_device(self._pad(examples), model.device)
         encoded = {"encoder_outputs": model.get_encoder()(**batch), "attention_mask": batch["attention_mask"]}
         scores = []
@@ -88,14 +115,20 @@ class TextToTextCodec(Codec):
 
 
 class CausalCodec(Codec):
-    """GPT-2 continues "source, end-of-text" with " target, end-of-text". Only the target is scored."""
+    """The codec for a decoder such as GPT-2, which continues a source text with a space and the target text.
+
+    Each of the two texts ends in the end-of-text token. The loss is computed on the target only.
+    """
 
     def encode(self, rows: pd.DataFrame) -> list[Example]:
         end = [self.tokenizer.eos_token_id]
-        sources = self._tokenize(rows[self.info.text_columns[0]].tolist())
+        columns = list(self.info.text_columns)
+        sources = self._tokenize(_named_fields(rows, columns) if len(columns) > 1 else rows[columns[0]].tolist())
         examples = [{"input_ids": source["input_ids"] + end} for source in sources]
         for example, target in zip(examples, rows.get("label", []), strict=False):
-            example["labels"] = self.tokenizer(f" {target}")["input_ids"][: MAX_NEW_TOKENS - 1] + end
+            # MAX_NEW_TOKENS limits generation only, and not the training targets.
+            room = self.positions - len(example["input_ids"]) - 1
+            example["labels"] = self.tokenizer(f" {target}", verbose=False)["input_ids"][:room] + end
         return examples
 
     def collate(self, examples: list[Example], device: torch.device) -> Batch:
@@ -107,22 +140,31 @@ class CausalCodec(Codec):
 
     def predict(self, model: Any, examples: list[Example]) -> list[Any]:
         batch = to_device(self._pad(examples, side="left"), model.device)
-        tokens = _write(model, batch, MAX_NEW_TOKENS, self.recipe)
+        tokens = generate(
+            model,
+            batch,
+            min(self.recipe.max_new_tokens or MAX_NEW_TOKENS, self.positions - batch["input_ids"].shape[1]),
+            self.recipe,
+        )
         return [text.strip() for text in self.tokenizer.batch_decode(tokens, skip_special_tokens=True)]
 
     def length(self, example: Example) -> int:
         return len(example["input_ids"]) + len(example.get("labels", []))
 
 
-def _write(model: Any, batch: Batch, limit: int, recipe: Recipe) -> Tensor:
-    """The new tokens, by greedy or beam search."""
+def _named_fields(rows: pd.DataFrame, columns: list[str]) -> list[str]:
+    return [" ".join(f"{c}: {t}" for c, t in zip(columns, row, strict=True)) for row in rows[columns].to_numpy()]
+
+
+def generate(model: Any, batch: Batch, limit: int, recipe: Recipe, **search: Any) -> Tensor:
+    """Generate by greedy or beam search, and return only the new tokens."""
     start = 1 if model.config.is_encoder_decoder else batch["input_ids"].shape[1]
-    search: dict[str, Any] = {"num_beams": recipe.beams}
+    search |= {"num_beams": recipe.beams, "repetition_penalty": 1.0}  # Some models ship with a penalty of their own.
     if recipe.beams > 1:
         search["length_penalty"] = recipe.length_penalty
-    if recipe.no_repeat:  # the stock option would also forbid copying a name from the source
+    if recipe.no_repeat:  # transformers' own `no_repeat_ngram_size` would also forbid copying a name from the source.
         forbid = NoRepeatNGramLogitsProcessor(recipe.no_repeat)
         search["logits_processor"] = LogitsProcessorList([lambda ids, scores: forbid(ids[:, start:], scores)])
     pad = model.config.pad_token_id
-    with quiet():  # an input that ends in end-of-text draws a warning about padding
+    with quiet():  # An input that ends in the end-of-text token causes a warning about padding.
         return model.generate(**batch, max_new_tokens=limit, do_sample=False, pad_token_id=pad, **search)[:, start:]

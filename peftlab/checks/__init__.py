@@ -1,0 +1,1 @@
+"""The invariants that `peftlab.check` tests a method for, and the tiny models that it tests them on."""

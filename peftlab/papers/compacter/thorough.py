@@ -1,0 +1,27 @@
+"""Compacter at the scale "thorough", on a task that T5 did not see in pretraining."""
+
+from peftlab.papers.baselines import BITFIT, FULL, HEAD, UNTUNED
+from peftlab.papers.compacter.arms import COMPACTER, HOULSBY, NORMS, PLUS_PLUS
+from peftlab.papers.thorough import ON_T5_BASE, ON_T5_SMALL, search_row
+from peftlab.studies.arm import Search, at_chosen_rates
+from peftlab.studies.table import ONCE, Row
+
+TASKS, SIZE = ["sick"], {"train_limit": 3000, "max_steps": 1000}
+SEARCHES = {
+    HEAD: Search(1e-1, 1.0),
+    FULL: Search(2e-4, 2e-3),
+    HOULSBY: Search(1e-3, 2e-2),
+    COMPACTER: Search(2e-3, 5e-2),
+    PLUS_PLUS: Search(2e-3, 5e-2),
+    BITFIT: Search(2e-3, 2e-2),
+    NORMS: Search(1e-2, 1e-1),
+}
+
+MAIN = [
+    Row(TASKS, at_chosen_rates(SEARCHES), 12, ON_T5_SMALL, **SIZE),
+    # The untuned model is asked in the words in which T5 was asked about entailment in pretraining.
+    Row(TASKS, [UNTUNED.using(text_format="t5-entailment")], ONCE, ON_T5_SMALL, **SIZE),
+]
+TRIALS = [search_row(TASKS, SEARCHES, ON_T5_SMALL, **SIZE)]
+# These rates were not searched for. They are the authors' own for T5-base.
+BASE = [Row(TASKS, [FULL.using(lr=3e-4), HOULSBY.using(lr=3e-4), COMPACTER.using(lr=3e-3)], 8, ON_T5_BASE, **SIZE)]

@@ -1,0 +1,50 @@
+"""The studies that test none of the papers' claims."""
+
+from peftlab.papers.baselines import ADAPTER, FULL, HEAD, LORA, UNTUNED
+from peftlab.papers.thorough import ON_MINILM, ON_T5_SMALL, search_row
+from peftlab.studies.arm import Arm, Search, at_chosen_rates
+from peftlab.studies.scales import MINILM_HEAD_LR, SCALES, Scale
+from peftlab.studies.table import ONCE, PILOT_SEEDS, Row, Setup, Study, at_scales
+
+
+def _defaults(scale: Scale) -> list[Row]:
+    """Do the default settings work on little data? These runs get 100 sentences of SST-2, and nothing else is set."""
+    arms = ADAPTER, LORA, Arm("unipelt"), HEAD
+    return [Row([scale.task("sst2")], arms, scale.seeds, Setup({"backbone": scale.backbone}), train_size=100)]
+
+
+# Which tasks have room to learn? No contested method runs here, and only validation rows are read.
+PILOT, CHECK = PILOT_SEEDS[:1], {"test_size": 1, "validation_size": 1000, "evaluations": 4}
+MINILM_CHECK, T5_CHECK = ON_MINILM.using(**CHECK), ON_T5_SMALL.using(**CHECK)
+MINILM_ARMS = HEAD.using(lr=MINILM_HEAD_LR, head_lr=MINILM_HEAD_LR), FULL.using(lr=1e-4)
+T5_ARMS = UNTUNED.using(text_format="t5-entailment"), HEAD.using(lr=0.3), FULL.using(lr=3e-4)
+ROOM = [
+    Row(["sst2", "sick", "stsb"], MINILM_ARMS, PILOT, MINILM_CHECK, train_limit=100, max_steps=200),
+    Row(["sst2", "sick", "stsb", "scitail"], MINILM_ARMS, PILOT, MINILM_CHECK, train_limit=500, max_steps=400),
+    Row(["sick"], MINILM_ARMS, PILOT, MINILM_CHECK, train_limit=3000, max_steps=800),
+    Row(["sick"], T5_ARMS, PILOT, T5_CHECK, train_limit=3000, max_steps=600),
+    Row(["sick", "scitail"], T5_ARMS, PILOT, T5_CHECK, train_limit=500, max_steps=300),
+]
+
+# Do the papers' ideas hold on a modern decoder? It learns to describe a restaurant, and the last step is scored.
+ON_SMOLLM2 = Setup(
+    {"backbone": "HuggingFaceTB/SmolLM2-135M", "metric": "rouge_l", "train_limit": 800, "max_steps": 100,
+     "batch_size": 8, "evaluations": 1, "validation_size": 64, "test_size": 200}
+)  # fmt: skip
+DECODER_SEARCHES = {
+    LORA: Search(5e-4, 5e-3),
+    LORA.named("LoRA, all matrices", targets="all-linear"): Search(5e-4, 5e-3),
+    Arm("dora", targets="all-linear"): Search(5e-4, 5e-3),
+    ADAPTER.using(position="after_dropout"): Search(5e-4, 5e-3),
+    Arm("compacter"): Search(2e-3, 2e-2),
+    Arm("unipelt"): Search(5e-4, 5e-3),
+    Arm("adamix"): Search(5e-4, 5e-3),
+}
+DECODER = [Row(["e2e"], [UNTUNED], ONCE, ON_SMOLLM2), Row(["e2e"], at_chosen_rates(DECODER_SEARCHES), 5, ON_SMOLLM2)]
+
+STUDIES: dict[str, Study] = {
+    "defaults": at_scales(SCALES, _defaults),
+    "room": {"thorough": ROOM},
+    "decoder": {"thorough": DECODER},
+    "decoder-trials": {"thorough": [search_row(["e2e"], DECODER_SEARCHES, ON_SMOLLM2)]},
+}

@@ -1,0 +1,32 @@
+"""The stored figures that several papers have."""
+
+import pandas as pd
+
+from peftlab.papers.paper_runs import Drawn, PaperRuns
+from peftlab.papers.verdicts import claims_with_run_ids
+from peftlab.plots.comparisons import scores
+from peftlab.plots.effects import verdicts
+from peftlab.plots.tables import text_table
+
+
+def all_scores(stored: PaperRuns) -> Drawn:
+    return Drawn(scores(stored.main.table()), stored.main)
+
+
+def all_verdicts(stored: PaperRuns) -> Drawn:
+    table, caption = claims_with_run_ids(stored.paper, stored.scale, stored.store), stored.main.caption
+    backbones = dict.fromkeys(runs.split(" · ")[1] for runs in table["runs"] if runs)
+    others = ", ".join(name for name in backbones if name not in caption)
+    return Drawn(verdicts(table), stored.main, caption + (f". Some rows: {others}" if others else ""))
+
+
+def trials(stored: PaperRuns) -> Drawn:
+    """Tabulate the mean validation score of each learning rate that was tried."""
+    runs, cells = stored.study("trials"), {}
+    for label, table in runs.table().groupby("label", sort=False):
+        means = table.groupby("lr")["validation_score"].mean()
+        cells[label] = [f"{'*' * int(mean == means.max())}{mean:.1f}\nat {lr:g}" for lr, mean in means.items()]
+    table = pd.DataFrame.from_dict(cells, orient="index")
+    table.columns = ["lowest rate", *["middle"] * (table.shape[1] - 2), "highest rate"][: table.shape[1]]
+    note = "mean validation score; the rate in bold is the one that the stored runs use"
+    return Drawn(text_table(table, title="How the learning rates were chosen", note=note), runs)
