@@ -110,6 +110,8 @@ class _Study:
                 continue
             self.todo.insert(0, run_id)
             self.weights_needed |= set(nodes[run_id].needs.values())
+        # One seed runs after another, so a study that is stopped early can already compare all its methods.
+        self.todo.sort(key=lambda run_id: nodes[run_id].plan.settings["seed"])
         self.report = Report(len(nodes), reused=len(nodes) - len(self.todo))
         self.kinds = {run_id: self._kind(run_id) for run_id in self.todo}  # Runs of the same kind can train together.
         self.sizes: dict[Hashable, int] = {}  # This is the group size for each kind.
