@@ -11,6 +11,7 @@ from peftlab.files import PathLike, check_writable, write_atomically
 from peftlab.papers.figure_data import csv_files, latex_table
 from peftlab.papers.paper import all_papers, paper_named
 from peftlab.papers.paper_runs import Drawing, Drawn, MissingRuns, PaperRuns
+from peftlab.papers.rule_figures import FIGURES_OF_THE_RULES
 from peftlab.papers.shared_figures import all_verdicts
 from peftlab.plots.theme import FORMATS, render, stamp
 
@@ -19,6 +20,7 @@ BESIDE_THOROUGH = "-reference"  # Where a thorough figure takes a name, the one 
 
 def drawings_of(stored: PaperRuns) -> dict[str, Drawing]:
     own = paper_named(stored.paper).file("figures").figures(stored) | {"verdicts": all_verdicts}
+    own |= FIGURES_OF_THE_RULES if stored.scale == "thorough" else {}
     return {f"{stored.paper}-{name}": drawing for name, drawing in own.items()}
 
 

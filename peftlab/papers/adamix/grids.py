@@ -86,7 +86,6 @@ def _live_ablations(scale: Scale) -> list[Row]:
 
 LONGER = {"epochs": 4, "evaluations": 4, "validation_size": 200, "test_size": 872}
 ABLATIONS: Study = at_scales(LIVE, _live_ablations) | {
-    "thorough": thorough.ABLATIONS,
     "reference": [Row(["sst2"], _undone(12, 192), 3, setup_of(SCALES["reference"], MINILM), **LONGER)],
     "paper": [Row(["mnli", "qnli", "sst2", "mrpc", "rte"], _undone(8, 32, 48), 5, ON_ROBERTA)],
 }

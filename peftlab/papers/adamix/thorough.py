@@ -1,6 +1,6 @@
-"""AdaMix at the scale "thorough": against one adapter, and against itself with each of its ideas undone."""
+"""AdaMix at the scale "thorough": against one adapter, and against one expert with the consistency loss."""
 
-from peftlab.papers.adamix.arms import ADAMIX, NO_CONSISTENCY, NO_SHARING, ONE_ADAPTER, ONE_EXPERT
+from peftlab.papers.adamix.arms import ADAMIX, ONE_ADAPTER, ONE_EXPERT
 from peftlab.papers.baselines import FULL, HEAD
 from peftlab.papers.thorough import ON_BERT, ON_MINILM, search_row
 from peftlab.studies.arm import Search, at_chosen_rates
@@ -9,16 +9,14 @@ from peftlab.studies.table import Row
 TASKS, SIZE = ["sick"], {"train_limit": 3000, "max_steps": 1500, "weight_decay": 0.1}
 PROBED_ADAMIX = ADAMIX.using(probes=("routes",))
 SEARCHES = {
-    HEAD: Search(1e-2, 2e-1),
+    HEAD: Search(1e-2, 1e-1),
     FULL: Search(5e-5, 5e-4),
-    ONE_ADAPTER: Search(5e-4, 1e-2),
-    PROBED_ADAMIX: Search(5e-4, 1e-2),
-    ONE_EXPERT: Search(5e-4, 1e-2),
+    ONE_ADAPTER: Search(5e-4, 5e-3),
+    PROBED_ADAMIX: Search(1e-3, 1e-2),
+    ONE_EXPERT: Search(5e-4, 5e-3),
 }
 
-MAIN = [Row(TASKS, at_chosen_rates(SEARCHES), 12, ON_MINILM, **SIZE)]
+MAIN = [Row(TASKS, at_chosen_rates(SEARCHES), 8, ON_MINILM, **SIZE)]
 TRIALS = [search_row(TASKS, SEARCHES, ON_MINILM, **SIZE)]
-AT_ADAMIX_RATE = dict.fromkeys([PROBED_ADAMIX, NO_CONSISTENCY, NO_SHARING], SEARCHES[ADAMIX])
-ABLATIONS = [Row(TASKS, at_chosen_rates(AT_ADAMIX_RATE), 12, ON_MINILM, **SIZE)]
 # This rate was not searched for. It is the authors' own for BERT-base.
 BASE = [Row(TASKS, [ONE_ADAPTER, PROBED_ADAMIX], 8, ON_BERT, lr=4e-4, **SIZE)]

@@ -24,7 +24,7 @@ from peftlab.papers.unipelt.arms import (
     lora_rate_for,
     lora_times,
 )
-from peftlab.papers.unipelt.plots import GATES, alpha_sensitivity, gate_against_effect, gates
+from peftlab.papers.unipelt.plots import GATES, alpha_map, alpha_sensitivity, gate_against_effect, gates
 from peftlab.papers.unipelt.published import NAMES
 from peftlab.plots.comparisons import bars, scores
 from peftlab.plots.effects import verdicts
@@ -160,6 +160,11 @@ def _alpha_against_rate(stored: PaperRuns) -> Drawn:
     return Drawn(sweep(table, "factor", "test score", title=title, panel="panel", span=10), runs)
 
 
+def _alpha_map(stored: PaperRuns) -> Drawn:
+    runs = stored.study("alpha")
+    return Drawn(alpha_map(runs.table()), runs)
+
+
 def _gates(stored: PaperRuns) -> Drawn:
     table, _ = stored.probe("gates", UNIPELT)
     runs = stored.any_of(UNIPELT, train_size=table["train_size"].min())
@@ -212,6 +217,7 @@ def figures(stored: PaperRuns) -> dict[str, Drawing]:
         "prefix-length": _prefix_length,
         "alpha-sensitivity": _alpha,
         "alpha-against-rate": _alpha_against_rate,
+        "alpha-map": _alpha_map,
         "gates": _gates,
         "gate-spread": _gate_spread,
         "gate-course": _gate_course,

@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from peftlab.errors import PeftlabError
 from peftlab.plots.effects import draw_points
 from peftlab.plots.lines import draw_band, draw_curves, widen
-from peftlab.plots.theme import GREY, canvas, colour, legend_beside, marker, metric_title, panels, themed
+from peftlab.plots.theme import GREY, INK, canvas, colour, legend_beside, marker, metric_title, panels, themed
 
 PARTS = {"adapter": "pfeiffer", "lora": "lora", "prefix": "prefix"}
 GATES = {
@@ -45,6 +46,31 @@ def alpha_sensitivity(table: pd.DataFrame, curves: pd.DataFrame, *, highlight: f
             for line in losses.lines:
                 line.set(**{"linewidth": 2.5} if line.get_label() in chosen else {"linewidth": 1, "alpha": 0.4})
     legend_beside(axes[-1])
+    return figure
+
+
+@themed
+def alpha_map(table: pd.DataFrame) -> Figure:
+    """Draw LoRA's mean validation score for each multiplier and learning rate, and frame each multiplier's best."""
+    scores = table.assign(multiplier=table["alpha"] / table["rank"]).pivot_table("validation_score", "multiplier", "lr")
+    at_one_rate, at_own_rate = (scores.max() - scores.min()).max(), np.ptp(scores.max(axis=1))
+    title = (
+        f"At one learning rate, LoRA's multiplier moves the score by up to {at_one_rate:.0f} points.\n"
+        f"With each multiplier at its own best rate, it moves it by {at_own_rate:.0f}"
+    )
+    figure, (ax,) = canvas(title, 8, 4.6)
+    ax.imshow(scores, cmap="Blues", origin="lower", aspect="auto")
+    middle = (scores.min().min() + scores.max().max()) / 2
+    for (row, column), score in np.ndenumerate(scores.to_numpy()):
+        text = "failed" if np.isnan(score) else f"{score:.1f}"
+        ax.text(column, row, text, ha="center", va="center", color="white" if score > middle else INK)
+        if score == scores.iloc[row].max():
+            ax.add_patch(Rectangle((column - 0.47, row - 0.45), 0.94, 0.9, fill=False, color="#E69F00", lw=3))
+    ax.set_xticks(range(scores.shape[1]), [f"{lr:g}" for lr in scores.columns])
+    ax.set_yticks(range(len(scores)), [f"{multiplier:g}" for multiplier in scores.index])
+    ax.set(xlabel="learning rate", ylabel="multiplier α/r")
+    ax.set_title(f"validation {metric_title(table)}; a frame marks the best rate of each row")
+    ax.grid(False)
     return figure
 
 

@@ -1,0 +1,61 @@
+"""The figures that show whether a thorough study chose its learning rates fairly, and trained for long enough."""
+
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from peftlab.papers.paper_runs import Drawing, Drawn, PaperRuns
+from peftlab.plots.line_chart import labelled_lines
+from peftlab.plots.theme import INK, canvas, colour, plain_log_ticks, themed
+from peftlab.results.tuning import late_gain, rate_search
+
+
+def _rates(stored: PaperRuns) -> Drawn:
+    runs = stored.study("trials")
+    legend = "Each point is a mean over tasks and seeds. A ring marks the chosen rate, and a cross one at which a run failed."
+    return Drawn(_score_against_rate(rate_search(runs)), runs, f"{runs.caption}\n{legend}")
+
+
+@themed
+def _score_against_rate(search: pd.DataFrame) -> Figure:
+    """Draw a panel for each method, and a row of panels for each number of training rows."""
+    sizes = search.groupby("train_size", sort=False)
+    columns = sizes["label"].nunique().max()
+    scores = search.groupby(["train_size", "label"])["validation_score"]
+    title = f"The learning rate alone moves a method's score by up to {(scores.max() - scores.min()).max():.0f} points"
+    figure, axes = canvas(title, max(8, 1.75 * columns), 1.2 + 2.3 * len(sizes), len(sizes), columns, sharey="row")
+    for row, (size, of_size) in zip(axes.reshape(len(sizes), columns), sizes, strict=True):
+        methods = of_size.sort_values("lr").groupby("label")
+        for ax, label in zip(row, of_size["label"].unique(), strict=False):
+            _draw_search(ax, methods.get_group(label))
+        for spare in row[len(methods) :]:
+            spare.remove()
+        row[0].set_ylabel(f"validation score, {size:,} rows")
+    return figure
+
+
+def _draw_search(ax: Any, rates: pd.DataFrame) -> None:
+    shade, chosen, failed = colour(rates["method"].iloc[0]), rates[rates["chosen"]], rates[rates["failed"] > 0]
+    ax.plot(rates["lr"], rates["validation_score"], color=shade, marker="o", markersize=4, lw=2)
+    ax.scatter(chosen["lr"], chosen["validation_score"], s=130, fc="none", ec=INK, zorder=3)
+    ax.scatter(failed["lr"], failed["validation_score"], s=60, marker="x", color=INK, zorder=3)
+    ax.set(xscale="log", xlabel="learning rate")
+    ax.set_title(rates["label"].iloc[0], color=shade, weight="bold")
+    ax.margins(0.15)
+    plain_log_ticks(ax.xaxis)
+    ax.set_xticks([rates["lr"].min(), rates["lr"].max()])
+
+
+def _validation(stored: PaperRuns) -> Drawn:
+    runs = stored.any_of(*stored.study("trials").labels)
+    curves = runs.curves().dropna(subset="validation_score")
+    means = curves.groupby(["train_size", "label", "method", "step"], sort=False, as_index=False)["validation_score"]
+    lines = means.mean().rename(columns={"validation_score": "validation score"})
+    lines["panel"] = lines["train_size"].map("{:,} training rows".format)
+    title = f"In the last quarter of training, no method gains more than {late_gain(runs).max():.1f} points"
+    figure = labelled_lines(lines, "step", "validation score", title=title, panel="panel")
+    return Drawn(figure, runs, f"{runs.caption} · mean over tasks and seeds")
+
+
+FIGURES_OF_THE_RULES: dict[str, Drawing] = {"trials": _rates, "validation": _validation}
