@@ -13,7 +13,7 @@ from peftlab.results.tuning import late_gain, rate_search
 
 def _rates(stored: PaperRuns) -> Drawn:
     runs = stored.study("trials")
-    legend = "Each point is a mean over tasks and seeds. A ring marks the chosen rate, and a cross one at which a run failed."
+    legend = "A point is a mean over tasks and seeds. A ring marks the chosen rate, and a cross one where a run failed."
     return Drawn(_score_against_rate(rate_search(runs)), runs, f"{runs.caption}\n{legend}")
 
 

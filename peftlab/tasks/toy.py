@@ -135,6 +135,22 @@ def ticket(dice: Sampler) -> tuple[Any, ...]:
     return text[0].upper() + text[1:], others[2] if dice.random() < 0.03 else label
 
 
+def follow_up(dice: Sampler) -> tuple[Any, ...]:
+    """Generate a ticket as `ticket` does, except that half of them also recall a solved problem of another team.
+
+    Only the sentence's structure tells the two problems apart, so this task is the harder one.
+    """
+    if dice.random() < 0.5:
+        return ticket(dice)
+    teams = list(tickets.TEAMS.values())
+    (label,) = dice.choices(range(len(teams)), tickets.SHARES)
+    earlier, wrong = dice.sample([team for team in range(len(teams)) if team != label], 2)
+    problem, solved = dice.pick(teams[label][0]), dice.pick(teams[earlier][0])
+    body = dice.pick(tickets.FOLLOW_UPS).format(problem=problem, solved=solved)
+    text = body.format(thing=dice.pick(tickets.THINGS), sum=dice.randint(2, 60))
+    return text[0].upper() + text[1:], wrong if dice.random() < 0.03 else label
+
+
 def _task(name: str, kind: Kind, columns: str, labels: str, metrics: str) -> TaskInfo:
     lists: dict[str, Any] = {"text_columns": columns.split(), "labels": labels.split(), "metrics": metrics.split()}
     return TaskInfo(name=name, kind=kind, **lists)
@@ -148,6 +164,7 @@ GENERATORS: dict[TaskInfo, Callable[[Sampler], tuple[Any, ...]]] = {
     _task("toy-similarity", "regression", PAIR, "", "spearman pearson"): similarity,
     _task("toy-choice", "choice", f"context {OPTIONS}", OPTIONS, "accuracy"): choice,
     _task("toy-tickets", "classification", "message", " ".join(tickets.TEAMS), ACCURACY): ticket,
+    _task("toy-follow-ups", "classification", "message", " ".join(tickets.TEAMS), ACCURACY): follow_up,
     _task("toy-describe", "generation", "facts", "", "bleu"): describe,
 }
 TASKS = {info.name: info for info in GENERATORS}

@@ -63,3 +63,6 @@ OPENINGS = [
 CLOSINGS = ["", "", " Thanks.", " Please help.", " Can you look into it?", " It is urgent.", " Regards.", " What now?"]
 FRAMES = ["{problem}.", "{fine}, but {problem}.", "{problem}, although {fine}.", "{fine} and {also}, but {problem}.",
           "{problem}. Otherwise {fine}.", "{fine}. However, {problem}."]  # fmt: skip
+FOLLOW_UPS = ["You helped when {solved}. Now {problem}.", "Now {problem}. You helped when {solved}.",
+              "Old problem: {solved}. New problem: {problem}.", "New problem: {problem}. Old problem: {solved}.",
+              "Last time {solved}, and today {problem}.", "Today {problem}, and last time {solved}."]  # fmt: skip

@@ -34,6 +34,7 @@ from peftlab.training.run import Run
 from peftlab.widgets.explorer import Explorer, Launcher
 from peftlab.widgets.upload import Upload
 from peftlab.workbook.exercises import feedback
+from peftlab.workbook.own_loop import Batch, frozen_model_and_batches
 
 # Each output folder's key numbers are kept here, so that running a notebook's set-up cell again forgets none.
 _NUMBERS: dict[Path, dict[str, dict[str, float]]] = {}
@@ -140,6 +141,18 @@ class Lab:
                     change.setdefault("adapters", dict(settings["adapters"]))[name] = saved_in(plan)
         plans = [self._plan(method, task, settings | change) for change in changes]
         return plans, all_finished(records_of(plans, self.device, None))
+
+    def frozen_model_and_batches(
+        self, task: str, *, rows: int = 1000, steps: int = 80, batch_size: int = 16
+    ) -> tuple[Any, list[Batch], Batch]:
+        """Return a frozen MiniLM with a new head, a batch for each step, and one batch of test rows.
+
+        They are for a loop that the reader writes, on the CPU. The batches are drawn from `rows` training rows.
+        At smoke scale there are only a few.
+        """
+        steps, test_rows = (min(steps, 4), 32) if self.scale == "smoke" else (steps, 400)
+        data = load_task(self._task(task), train_size=rows, test_size=test_rows, seed=self.seed)
+        return frozen_model_and_batches(data, steps, batch_size, self.seed)
 
     def compare(self, methods: Any, task: Any, **settings: Any) -> Contest:
         """Call `peftlab.compare` with this notebook's backbone, seed and device. At smoke scale it is cut short."""

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -52,6 +53,13 @@ def test_finished_runs_are_reused_and_load_as_tables(backbones, tmp_path):
     assert (len(again.results.curves()), len(again.results.predictions())) == (3 * 2, 3 * 6)
     assert again.results.probe("attention").groupby("layer").value.sum().tolist() == pytest.approx([1, 1], abs=0.02)
     assert {"torch", "hardware", "precision", "threads"} <= set(again.results.records[0][1].environment)
+
+
+def test_every_method_finishes_a_seed_before_the_next_seed_starts(backbones, tmp_path, capsys):
+    settings = {"backbone": backbones["bert"], **QUICK}
+    by_method = [Job(method, "toy-sentiment", seed=seed, **settings) for method in ("head", "lora") for seed in (0, 1)]
+    run_study("mine", by_method, store=tmp_path)
+    assert re.findall(r"seed (\d):", capsys.readouterr().err) == ["0", "0", "1", "1"]
 
 
 def test_a_pilot_reports_its_validation_score(backbones, tmp_path, capsys):

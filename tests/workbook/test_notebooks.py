@@ -138,3 +138,15 @@ def test_a_lab_falls_back_with_one_notice_and_reuses_finished_runs(backbones, tm
     assert again.record == first.record and again.logits(["hi"]).equal(first.logits(["hi"]))
     next(tmp_path.glob("store/weights/*/*.safetensors")).write_bytes(b"cut short")
     assert lab.train("lora", "sst2", **sizes).logits(["hi"]).equal(first.logits(["hi"]))
+
+
+def test_a_readers_own_loop_gets_a_frozen_backbone_and_a_head_that_fits_the_task(backbones, tmp_path, monkeypatch):
+    monkeypatch.setattr("peftlab.workbook.own_loop.MINILM", backbones["bert"])
+    lab = peftlab.Lab("mine", scale="quick", out_dir=tmp_path)
+    for task, outputs in {"toy-tickets": 5, "toy-similarity": 1}.items():
+        model, batches, test = lab.frozen_model_and_batches(task, rows=20, steps=3, batch_size=4)
+        assert [len(batch["labels"]) for batch in [*batches, test]] == [4, 4, 4, 400]
+        output = model(**batches[0])
+        output.loss.backward()
+        assert output.logits.shape == (4, outputs)
+        assert {name.split(".")[0] for name, p in model.named_parameters() if p.grad is not None} == {"classifier"}
