@@ -17,7 +17,7 @@ from peftlab.training.codecs import choose_codec
 from peftlab.training.codecs.base import Codec
 from peftlab.training.recipe import RECIPE_VERSION, Recipe
 from peftlab.training.sampling import total_steps
-from peftlab.training.task_defaults import with_class_weights, with_room_for_replies
+from peftlab.training.task_defaults import with_class_weights, with_defaults_for_replies
 
 DEFAULT_BACKBONE = "google-bert/bert-base-uncased"
 
@@ -108,5 +108,5 @@ def make_plan(
     if class_weights not in (None, ()):
         filled_in = with_class_weights(filled_in, tasks, class_weights, scored_as_asked="metric" in sizes)
     if tasks[0].info.has_replies:
-        filled_in = with_room_for_replies(filled_in, tasks[0], backbone, keep=recipe.keys())
+        filled_in = with_defaults_for_replies(filled_in, tasks[0], backbone, keep=recipe.keys())
     return Plan(name, config, tasks[0], backbone, filled_in, seed, precision, fast, tasks if several else ())

@@ -1,5 +1,6 @@
-"""The settings of a recipe that follow from the task's training rows: class weights, and room for replies."""
+"""The settings of a recipe that follow from the task's training rows: class weights, and those for replies."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from peftlab.tasks.task import Task
 from peftlab.training.recipe import Recipe
 
 REPLY_ROW_TOKENS = 512  # A prompt and its reply together may be this long by default.
+REPLY_BATCH_SIZE = 8  # This is half of a classifier's, because the rows are longer and memory grows with the batch.
 
 
 def with_class_weights(recipe: Recipe, tasks: Sequence[Task], given: Any, scored_as_asked: bool) -> Recipe:
@@ -38,14 +40,19 @@ def with_class_weights(recipe: Recipe, tasks: Sequence[Task], given: Any, scored
     return recipe.replace(class_weights=weights, select_on=("macro_f1",) if by_macro_f1 else recipe.select_on)
 
 
-def with_room_for_replies(recipe: Recipe, task: Task, backbone: str, keep: Collection[str]) -> Recipe:
+def with_defaults_for_replies(recipe: Recipe, task: Task, backbone: str, keep: Collection[str]) -> Recipe:
     """Allow longer rows than a classifier's, and replies half as long again as the longest in training.
 
+    A batch is half as large, so half the epochs give as many steps. There are still at least three.
     The settings named in `keep` are the user's, and stay.
     """
     max_length = recipe.max_length if "max_length" in keep else REPLY_ROW_TOKENS
     longest = sorted(task.train["label"], key=len)[-100:]
     tokens = max(map(len, load_tokenizer(backbone)(longest, verbose=False)["input_ids"]))
+    if "batch_size" not in keep:
+        recipe = recipe.replace(batch_size=REPLY_BATCH_SIZE)
+    if "epochs" not in keep and recipe.epochs:
+        recipe = recipe.replace(epochs=max(3, math.ceil(recipe.epochs / 2)))
     return recipe.replace(
         max_length=max_length, max_new_tokens=recipe.max_new_tokens or min(max_length, 8 + tokens * 3 // 2)
     )

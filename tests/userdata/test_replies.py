@@ -100,6 +100,14 @@ def test_the_loss_is_on_the_reply_and_its_end_in_the_chat_template(chatting, row
     assert decode(scored) == "A <|im_end|> b<|im_end|>" and scored.count(codec.end) == 1
 
 
+@pytest.mark.parametrize(
+    ("given", "expected"), [({}, (8, 10)), ({"epochs": 20}, (8, 20)), ({"batch_size": 16, "epochs": 1}, (16, 1))]
+)
+def test_replies_default_to_smaller_batches_and_fewer_epochs(chatting, rows, given, expected):
+    recipe = make_plan("lora", rows, backbone=chatting, **given).recipe
+    assert (recipe.batch_size, recipe.epochs) == expected
+
+
 def test_a_long_row_is_cut_from_the_prompt_with_a_count(chatting, rows):
     codec = make_plan("lora", rows, backbone=chatting, max_length=40).codec()
     table = pd.DataFrame({"prompt": ["old " * 60 + "new", "short"], "label": ["The whole reply.", "Yes."]})
