@@ -15,7 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 TESTS = ("tests/training/test_training.py", "tests/speed/test_at_once.py")  # those with tests marked gpu
-LESSONS = ("00", "01", "02", "03", "04", "04b", "05")  # the appendices train nothing
+LESSONS = ("00", "01", "02", "03", "04", "04b", "05", "05b")  # the appendices train nothing
 STUDIES = ("unipelt-base", "adamix-base", "adapterfusion-base", "compacter-base")
 
 

@@ -14,7 +14,8 @@ from pathlib import Path
 from peftlab.files import write_atomically
 
 BASELINE = Path(__file__).with_name("baseline.json")
-HALVES = [["00", "01", "03", "04", "01a", "03a"], ["05", "04b", "02", "02a", "04a"]]  # These take about equally long.
+# The two halves take about equally long.
+HALVES = [["00", "01", "03", "04", "01a", "03a"], ["05", "04b", "02", "05b", "02a", "04a"]]
 
 
 def run(scratch, baseline, *arguments):
