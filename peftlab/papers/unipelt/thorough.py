@@ -12,12 +12,12 @@ TASKS_500, K_500 = ("sick", "stsb"), {"train_limit": 500, "max_steps": 400}
 PROBED_UNIPELT = UNIPELT.using(probes=on_first_seeds("gates"))
 
 SEARCHES_100 = {
-    HEAD: Search(1e-2, 5e-1),
-    FULL: Search(2e-5, 5e-4),
-    ADAPTER: Search(5e-4, 1e-2),
-    PREFIX: Search(2e-4, 5e-3),
-    LORA: Search(5e-4, 1e-2),
-    PROBED_UNIPELT: Search(2e-4, 5e-3),
+    HEAD: Search(1e-2, 5e-1, chosen=2e-1),
+    FULL: Search(2e-5, 5e-4, chosen=5e-5),
+    ADAPTER: Search(5e-4, 1e-2, chosen=1e-3),
+    PREFIX: Search(2e-4, 5e-3, chosen=1e-3),
+    LORA: Search(5e-4, 1e-2, chosen=1e-3),
+    PROBED_UNIPELT: Search(2e-4, 5e-3, chosen=2e-3),
 }
 SEARCHES_500 = {
     HEAD: Search(1e-2, 1e-1),
@@ -29,7 +29,7 @@ SEARCHES_500 = {
 }
 
 MAIN = [
-    Row(TASKS_100, at_chosen_rates(SEARCHES_100), 24, ON_MINILM, **K_100),
+    Row(TASKS_100, at_chosen_rates(SEARCHES_100), 16, ON_MINILM, **K_100),
     Row(TASKS_500, at_chosen_rates(SEARCHES_500), 12, ON_MINILM, **K_500),
     Row(["sst2"], at_chosen_rates(dict.fromkeys(FIGURE_3, SEARCHES_100[LORA])), 8, ON_MINILM, **K_100),
 ]
