@@ -24,6 +24,15 @@ def test_the_rates_are_those_that_validated_best(paper):
     assert means.idxmax().to_dict().items() <= rates.items()
 
 
+def test_unipelts_thorough_rates_validated_best_and_lie_inside_their_searches():
+    pilots = results.stored("unipelt-trials", scale="thorough").table()
+    searched = [job for job in grid("unipelt", "thorough") if job.label in set(pilots.label)]
+    assert searched
+    for label, rows, lr in {(job.label, job.settings["train_limit"], job.settings["lr"]) for job in searched}:
+        means = pilots.query("label == @label and train_size == @rows").groupby("lr").validation_score.mean()
+        assert means.index.min() < means.idxmax() == lr < means.index.max()
+
+
 def test_loras_multiplier(gated):
     means = gated.table().pivot_table("score", "label", ["task", "train_size"])
     alpha = means[means.index.str.startswith("LoRA ×")]
@@ -31,6 +40,13 @@ def test_loras_multiplier(gated):
     assert spans["sst2", 100] < 3 and spans["sst2", 500] > 20 and spans["cola", 500] > 20
     rate = means.loc[[f"LoRA, rate for {label[5:]}" for label in alpha.index], ("cola", 500)]
     assert alpha["cola", 500].is_monotonic_decreasing and rate.is_monotonic_decreasing
+
+
+def test_a_lower_rate_rescues_a_large_multiplier():
+    scores = results.stored("unipelt-alpha").table().pivot_table("validation_score", "alpha", "lr")
+    best = scores.max(axis=1)
+    assert best.max() - best.min() < 2.5 and scores.iloc[-1, -1] == scores.min().min() < best.min() - 15
+    assert scores.idxmax(axis=1).is_monotonic_decreasing and scores.idxmax(axis=1).nunique() > 1
 
 
 def test_unipelts_table(gated):

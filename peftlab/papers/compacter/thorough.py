@@ -1,24 +1,24 @@
 """Compacter at the scale "thorough", on a task that T5 did not see in pretraining."""
 
-from peftlab.papers.baselines import BITFIT, FULL, HEAD, UNTUNED
+from peftlab.papers.baselines import FULL, HEAD, UNTUNED
 from peftlab.papers.compacter.arms import COMPACTER, HOULSBY, NORMS, PLUS_PLUS
 from peftlab.papers.thorough import ON_T5_BASE, ON_T5_SMALL, search_row
 from peftlab.studies.arm import Search, at_chosen_rates
 from peftlab.studies.table import ONCE, Row
 
-TASKS, SIZE = ["sick"], {"train_limit": 3000, "max_steps": 1000}
+# On SICK, a head alone comes too close to full fine-tuning (see the study "room").
+TASKS, SIZE = ["scitail"], {"train_limit": 500, "max_steps": 300}
 SEARCHES = {
     HEAD: Search(1e-1, 1.0),
     FULL: Search(2e-4, 2e-3),
-    HOULSBY: Search(1e-3, 2e-2),
-    COMPACTER: Search(2e-3, 5e-2),
-    PLUS_PLUS: Search(2e-3, 5e-2),
-    BITFIT: Search(2e-3, 2e-2),
+    HOULSBY: Search(1e-3, 1e-2),
+    COMPACTER: Search(5e-3, 5e-2),
+    PLUS_PLUS: Search(5e-3, 5e-2),
     NORMS: Search(1e-2, 1e-1),
 }
 
 MAIN = [
-    Row(TASKS, at_chosen_rates(SEARCHES), 12, ON_T5_SMALL, **SIZE),
+    Row(TASKS, at_chosen_rates(SEARCHES), 10, ON_T5_SMALL, **SIZE),
     # The untuned model is asked in the words in which T5 was asked about entailment in pretraining.
     Row(TASKS, [UNTUNED.using(text_format="t5-entailment")], ONCE, ON_T5_SMALL, **SIZE),
 ]
