@@ -285,5 +285,6 @@ def test_every_locked_package_installs_on_the_oldest_python():
     from packaging.specifiers import SpecifierSet
 
     locked = set((Path(__file__).parents[2] / "requirements/lock.txt").read_text().split())
-    needs = {d.name: d.metadata["Requires-Python"] or "" for d in distributions() if f"{d.name}=={d.version}" in locked}
+    installed = [package for package in distributions() if f"{package.name}=={package.version}" in locked]
+    needs = {package.name: package.metadata.get("Requires-Python", "") for package in installed}
     assert needs and not {name: need for name, need in needs.items() if "3.11.0" not in SpecifierSet(need)}

@@ -29,7 +29,7 @@ def test_unipelts_thorough_rates_validated_best_and_lie_inside_their_searches():
     searched = [job for job in grid("unipelt", "thorough") if job.label in set(pilots.label)]
     assert searched
     for label, rows, lr in {(job.label, job.settings["train_limit"], job.settings["lr"]) for job in searched}:
-        means = pilots.query("label == @label and train_size == @rows").groupby("lr").validation_score.mean()
+        means = pilots[(pilots.label == label) & (pilots.train_size == rows)].groupby("lr").validation_score.mean()
         assert means.index.min() < means.idxmax() == lr < means.index.max()
 
 
