@@ -17,14 +17,19 @@ from peftlab.speed.target_logits import use_target_logits
 
 def speed_up(model: Any) -> None:
     """Switch on every optimisation that does not depend on the device. `attach` calls this, unless `fast=False`."""
-    added = set(model.peftlab.modules())
-    stock_layers = [module for module in model.modules() if module not in added]
+    stock_layers = stock_layers_of(model)
     use_attention(model, fast_attend, "peftlab_fast")
     use_fast_dropout(stock_layers)
     use_fast_products(stock_layers)
     use_fast_fusion(model.peftlab)
     use_target_logits(model)
     model.peftlab_packing = Packing(model)
+
+
+def stock_layers_of(model: Any) -> list[nn.Module]:
+    """Return the model's modules without those that its method has added."""
+    added = set(model.peftlab.modules())
+    return [module for module in model.modules() if module not in added]
 
 
 def is_fast(model: Any) -> bool:

@@ -1,6 +1,6 @@
 """A faster dropout for the CPU, where drawing torch's masks takes a large share of a training step."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -27,11 +27,11 @@ def dropout(x: Tensor, p: float) -> Tensor:
     return (x * torch.from_numpy(keep.view(np.uint8)).view(x.shape)).mul_(LEVELS / (LEVELS - dropped))
 
 
-def use_fast_dropout(layers: Iterable[nn.Module]) -> None:
+def use_fast_dropout(layers: Iterable[nn.Module], drop: Callable[[Tensor, float], Tensor] = dropout) -> None:
     for layer in layers:
         if type(layer) is nn.Dropout:
-            layer.forward = partial(_forward, layer)  # type: ignore[method-assign]
+            layer.forward = partial(_forward, layer, drop)  # type: ignore[method-assign]
 
 
-def _forward(layer: nn.Dropout, input: Tensor) -> Tensor:
-    return dropout(input, layer.p) if layer.training else input
+def _forward(layer: nn.Dropout, drop: Callable[[Tensor, float], Tensor], input: Tensor) -> Tensor:
+    return drop(input, layer.p) if layer.training else input

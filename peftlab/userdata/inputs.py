@@ -19,7 +19,7 @@ from peftlab.userdata.sources import open_table
 
 def text_table(inputs: Any, columns: tuple[str, ...]) -> pd.DataFrame:
     """Return the text columns of a text, a list of texts or of tuples of texts, a table, a data set or a `Path`."""
-    if isinstance(inputs, os.PathLike) or (hasattr(inputs, "features") and not isinstance(inputs, pd.DataFrame)):
+    if _is_file_or_data_set(inputs):
         return pick_texts(open_table(inputs, PredictionHints(text=columns)).tables["train"], columns).map(as_text)
     if not isinstance(inputs, pd.DataFrame):
         rows = [[row] if isinstance(row, str) else row for row in ([inputs] if isinstance(inputs, str) else inputs)]
@@ -39,7 +39,7 @@ def text_table(inputs: Any, columns: tuple[str, ...]) -> pd.DataFrame:
 
 def prompt_table(inputs: Any, info: TaskInfo, given: Sequence[str] = ()) -> pd.DataFrame:
     """Return the prompts of a table, a data set or a `Path`, or of a list of texts or of chats, as one column."""
-    if isinstance(inputs, os.PathLike) or (hasattr(inputs, "features") and not isinstance(inputs, pd.DataFrame)):
+    if _is_file_or_data_set(inputs):
         inputs = open_table(inputs, PredictionHints()).tables["train"]
     elif not isinstance(inputs, pd.DataFrame):
         rows = [inputs] if isinstance(inputs, str) else list(inputs)
@@ -49,6 +49,10 @@ def prompt_table(inputs: Any, info: TaskInfo, given: Sequence[str] = ()) -> pd.D
             inputs = pd.DataFrame({"prompt": pd.Series(rows, dtype=object)})
     prompts = prompts_in(inputs, prompt_columns(inputs, given, preferred=info.prompt_columns))
     return prompts.to_frame("prompt").reset_index(drop=True)
+
+
+def _is_file_or_data_set(inputs: Any) -> bool:
+    return isinstance(inputs, os.PathLike) or (hasattr(inputs, "features") and not isinstance(inputs, pd.DataFrame))
 
 
 def with_class_numbers(rows: pd.DataFrame, info: TaskInfo) -> pd.DataFrame:

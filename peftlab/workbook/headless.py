@@ -19,7 +19,7 @@ from peftlab.errors import PeftlabError, unknown
 from peftlab.files import check_writable, digest, write_atomically
 from peftlab.results.names import SCALES
 from peftlab.widgets import HIDE_DEAD_WIDGETS
-from peftlab.workbook.cells import parse, read_notebook
+from peftlab.workbook.cells import parse, read_notebook, tagged
 from peftlab.workbook.copies import series
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -86,9 +86,9 @@ def parameters_for(path: Path, out: Path, given: dict[str, str]) -> dict[str, An
 def _defaults(notebook: Any) -> dict[str, ast.expr | None]:
     """Return the assignments in the cell tagged "parameters"."""
     defaults: dict[str, Any] = {}
-    for cell in (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])):
+    for source in tagged(notebook, "parameters"):
         try:
-            statements = parse(cell.source).body
+            statements = parse(source).body
         except SyntaxError as error:
             raise PeftlabError(f"Line {error.lineno} of the parameters cell is not Python. Mend it.") from None
         for statement in statements:

@@ -14,6 +14,7 @@ from typing import Any
 from IPython.display import HTML, Image, Markdown, display
 from matplotlib.figure import Figure
 
+from peftlab.backbones.outputs import Batch
 from peftlab.errors import DataUnavailable, PeftlabError
 from peftlab.files import PathLike, write_atomically
 from peftlab.methods.registry import METHODS, resolve
@@ -34,7 +35,7 @@ from peftlab.training.run import Run
 from peftlab.widgets.explorer import Explorer, Launcher
 from peftlab.widgets.upload import Upload
 from peftlab.workbook.exercises import feedback
-from peftlab.workbook.own_loop import Batch, frozen_model_and_batches
+from peftlab.workbook.own_loop import frozen_model_and_batches
 
 # Each output folder's key numbers are kept here, so that running a notebook's set-up cell again forgets none.
 _NUMBERS: dict[Path, dict[str, dict[str, float]]] = {}

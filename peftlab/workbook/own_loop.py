@@ -6,10 +6,9 @@ import pandas as pd
 import torch
 
 from peftlab.backbones.loading import load_model, load_tokenizer
+from peftlab.backbones.outputs import Batch
 from peftlab.studies.scales import MINILM
 from peftlab.tasks.task import Task
-
-Batch = dict[str, torch.Tensor]
 
 
 def frozen_model_and_batches(task: Task, steps: int, batch_size: int, seed: int) -> tuple[Any, list[Batch], Batch]:

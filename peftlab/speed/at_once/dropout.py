@@ -5,10 +5,11 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from peftlab.backbones.attention import attend, use_attention
-from peftlab.speed.dropout import LEVELS
+from peftlab.speed.apply import stock_layers_of
+from peftlab.speed.dropout import LEVELS, use_fast_dropout
 
 
 def dropout(x: Tensor, p: float) -> Tensor:
@@ -23,11 +24,4 @@ def dropout(x: Tensor, p: float) -> Tensor:
 
 def use_mapped_dropout(model: Any) -> None:
     use_attention(model, partial(attend, peftlab_dropout=dropout), "peftlab_mapped")
-    added = set(model.peftlab.modules())
-    for layer in model.modules():
-        if type(layer) is nn.Dropout and layer not in added:
-            layer.forward = partial(_forward, layer)  # type: ignore[method-assign]
-
-
-def _forward(layer: nn.Dropout, input: Tensor) -> Tensor:
-    return dropout(input, layer.p) if layer.training else input
+    use_fast_dropout(stock_layers_of(model), dropout)
