@@ -15,7 +15,17 @@ import torch
 from torch import Tensor
 
 from peftlab.backbones.families import FAMILIES
-from peftlab.checks.tiny_models import PAD, attached, batch_for, gradients, logits, pool, small_options, stock
+from peftlab.checks.tiny_models import (
+    PAD,
+    attached,
+    batch_for,
+    gradients,
+    logits,
+    packing_as_in_training,
+    pool,
+    small_options,
+    stock,
+)
 from peftlab.errors import PeftlabError
 from peftlab.methods.registry import METHODS
 from peftlab.training.attach import attach
@@ -149,7 +159,7 @@ def saves(subject: Subject) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         save(model, Path(scratch, "saved"))
         torch.manual_seed(99)
-        _same(logits(restore(fresh, Path(scratch, "saved"))), logits(model))
+        _same(logits(packing_as_in_training(restore(fresh, Path(scratch, "saved")))), logits(model))
 
 
 def moves_between_devices(subject: Subject) -> None:

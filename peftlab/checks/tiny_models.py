@@ -76,11 +76,14 @@ def untrained(method: str, family: str, dropout: float = 0.1, classifier: bool |
 
 def attached(method: str, family: str, dropout: float = 0.1, classifier: bool | None = None, **options: Any) -> Any:
     """Return a tiny model with the method, whose trainable weights are far from their start."""
-    model = untrained(method, family, dropout, classifier, **options)
+    return randomise(packing_as_in_training(untrained(method, family, dropout, classifier, **options)))
+
+
+def packing_as_in_training(model: Any) -> Any:
+    """peftlab's training loop packs batches under any head, so the checks do too."""
     if is_fast(model):
-        # peftlab's training loop packs batches under any head, so the checks do too.
         model.peftlab_packing.padding_is_unread = True
-    return randomise(model)
+    return model
 
 
 def batch_for(model: Any, lengths: tuple[int, ...] = (7, 3, 5), left: bool = False) -> Batch:

@@ -202,6 +202,12 @@ def test_the_check_finds_a_planted_fault(register, fault, finding):
     assert not checks and any(finding in line and "FAILS" in line for line in repr(checks).splitlines())
 
 
+def test_reading_the_padding_is_not_reported_as_a_fault_in_saving(register):
+    register("pools")
+    failed = peftlab.check("own", families=["gpt2"]).table.query("not passed")["invariant"]
+    assert failed.str.contains("its batch").any() and not failed.str.contains("Saved|Merged|copy").any()
+
+
 def test_a_method_for_the_first_four_families_passes_the_default_check():
     class ShiftedValues(peftlab.Method):
         """This takes the values to be as wide as the queries, which they are not under grouped queries."""
