@@ -35,7 +35,8 @@ def _draw_claims(ax: Any, claims: pd.DataFrame) -> None:
         if pd.notna(claim["effect"]):
             ax.scatter(claim["effect"], y, color=shade, s=50, zorder=3)
         verdict = claim["verdict"].replace(" at this scale", "\n(one seed)" if claim.get("seeds") == 1 else "")
-        verdict += f"\n{claim['low']:+.1f} to {claim['high']:+.1f}" if pd.notna(claim["low"]) else ""
+        if pd.notna(claim["low"]):  # A count is the same for every seed, so its two ends are one number.
+            verdict += "\n" + " to ".join(dict.fromkeys(f"{claim[end]:+.1f}" for end in ("low", "high")))
         ax.text(1.02, y, verdict, transform=ax.get_yaxis_transform(), va="center", color=shade, size=9.5)
     ys = range(len(claims))
     if (published := claims["published"].astype(float)).notna().any():

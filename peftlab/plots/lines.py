@@ -54,7 +54,7 @@ def sweep(
     `log` makes the x axis logarithmic, and `zero` starts the y axis at 0.
     """
     parts, labels = list(table.groupby(panel, sort=False)) if panel else [("", table)], list(table["label"].unique())
-    columns = min(len(parts), 4)
+    columns = len(parts) if len(parts) <= 4 else 3
     figure, axes = panels(title, len(parts), columns, width=max(7.5, 2.2 + 2.1 * columns), margin=0.9, row_height=2.5)
     handles = {}
     for ax, (name, part) in zip(axes, parts, strict=True):
@@ -77,6 +77,13 @@ def sweep(
     for ax in axes[::columns]:
         ax.set_ylabel(y)
     legend_beside(axes[columns - 1], handles.values(), handles)
+    return figure
+
+
+def name_x_axes_by_panel(figure: Figure) -> Figure:
+    """Where each panel of a `sweep` varies another option, move the option's name from the title to the x axis."""
+    for ax in figure.axes:
+        ax.set(xlabel=ax.get_title(), title="")
     return figure
 
 

@@ -22,7 +22,7 @@ P = ParamSpec("P")
 INK, GREY, PALE = "#222222", "#777777", "#e9e9e9"
 # Each method has one colour and one marker in every figure. "own" stands for a method that the reader has written.
 STYLES = {name: (entry.colour, entry.marker) for name, entry in CATALOGUE.items()}
-STYLES |= {"untuned": ("#555555", "_"), "own": ("#EE3377", "*")}
+STYLES |= {"untuned": ("#555555", "h"), "own": ("#EE3377", "*")}
 # These styles are for lines and points that stand for something other than a method, such as a task.
 CATEGORIES = list(zip(["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"], "o^vsDP", strict=True))
 # Dates and versions are left out of the metadata, so that an unchanged figure gives an identical file.

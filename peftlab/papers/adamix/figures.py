@@ -13,13 +13,14 @@ from peftlab.papers.paper_runs import Drawing, Drawn, MissingRuns, PaperRuns
 from peftlab.papers.published import under_our_task_names
 from peftlab.papers.shared_figures import all_scores
 from peftlab.plots.comparisons import score_against_parameters, scores
-from peftlab.plots.lines import learning_curves, sweep
+from peftlab.plots.lines import learning_curves, name_x_axes_by_panel, sweep
 from peftlab.plots.tables import score_table, text_table
 from peftlab.results.metrics import TITLES
 from peftlab.results.runs import Results
 
 MAIN = (HEAD, FULL, ADAPTER, ADAMIX, ONE_EXPERT)
 UNDONE = (*ABLATIONS, ONE_EXPERT, ADAPTER)
+BAND_OF_ROUTES = "Seeds are averaged. The band spans the choices of routes"
 
 
 def _steps(runs: Results) -> str:
@@ -43,9 +44,8 @@ def _routes(stored: PaperRuns, task: str) -> Drawn:
     if table.empty:
         raise MissingRuns(f"No routes were compared on {task}.")
     measures = tuple(column for column in ("score", "log_loss", "calibration_error") if column in table)
-    return Drawn(
-        plots.merge_against_ensemble(table, measures, title=f"Merge or ensemble, on {task}?"), runs, _source(runs)
-    )
+    figure = plots.merge_against_ensemble(table, measures, title=f"Merge or ensemble, on {task}?")
+    return Drawn(figure, runs, f"{_source(runs)}. {BAND_OF_ROUTES}")
 
 
 def _figure_1(stored: PaperRuns) -> Drawn:
@@ -100,7 +100,8 @@ def _first_task(stored: PaperRuns, *labels: str) -> Results:
 
 def _ensembles(stored: PaperRuns) -> Drawn:
     runs = _first_task(stored, ADAMIX)
-    return Drawn(plots.merge_against_ensemble(runs.probe("routes"), tuple(plots.AXES)), runs, _source(runs))
+    figure = plots.merge_against_ensemble(runs.probe("routes"), tuple(plots.AXES))
+    return Drawn(figure, runs, f"{_source(runs)}. {BAND_OF_ROUTES}")
 
 
 def _course(stored: PaperRuns) -> Drawn:
@@ -143,7 +144,8 @@ def _sweeps(stored: PaperRuns) -> Drawn:
     ]
     both = pd.concat(line.sort_values("size") for line in lines)
     title = "Tables 9 and 10: more experts, and wider ones"
-    return Drawn(sweep(both, "size", "score", title=title, panel="option", log=True, span=8), runs, _source(runs))
+    figure = sweep(both, "size", "score", title=title, panel="option", log=True, span=8)
+    return Drawn(name_x_axes_by_panel(figure), runs, _source(runs))
 
 
 def _figure_7(stored: PaperRuns) -> Drawn:

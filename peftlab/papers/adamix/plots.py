@@ -67,7 +67,7 @@ def ways(table: pd.DataFrame) -> pd.DataFrame:
 def during_training(table: pd.DataFrame) -> Figure:
     """Draw each inference mode over the course of training, from `compare_routes` tables with a `step` column.
 
-    The lower panels show each mode's difference from the merged model at the same step.
+    Seeds are averaged. The lower panels show each mode's difference from the merged model at the same step.
     """
     figure, axes = canvas("Merge or ensemble, as training goes on", 8.5, 5.4, 2, 2, sharex=True)
     means = ways(table).groupby(["way", "seed", "step"], sort=False)[["score", "log_loss"]].mean()
@@ -76,9 +76,9 @@ def during_training(table: pd.DataFrame) -> Figure:
         rows = rows.droplevel("way")
         shown = [(values, column) for values in (rows, rows - means.loc["merged"]) for column in rows]
         for ax, (values, column) in zip(axes, shown, strict=True):
-            draw_band(ax, values.reset_index(), "step", column, color=shade, marker=shape, label=way)
+            ax.plot(values.groupby("step")[column].mean(), color=shade, marker=shape, markersize=5, label=way)
     for ax, name in zip(
-        axes, [AXES["score"], AXES["log_loss"], "score, less merged", "log-loss, less merged"], strict=True
+        axes, [AXES["score"], AXES["log_loss"], "score minus merged", "log-loss minus merged"], strict=True
     ):
         ax.set(ylabel=name, xlabel="step" if "merged" in name else "")
     legend_beside(axes[1])

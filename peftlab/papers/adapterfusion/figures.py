@@ -60,7 +60,7 @@ def _table_2(stored: PaperRuns) -> Drawn:
                 task: f"{arrows[int(gain > THRESHOLD) - int(gain < -THRESHOLD)]} {gain:+.1f}\n{theirs.get(task, '')}"
                 for task, gain in (means[fusion] - means[base]).dropna().items()
             }
-    note = f"points of accuracy; → is within {THRESHOLD}; the paper's arrow in grey"
+    note = f"points of accuracy, rounded; → is within {THRESHOLD} before rounding; the paper's arrow in grey"
     return Drawn(
         text_table(pd.DataFrame(cells).reindex(means.index).T, title="Table 2: does Fusion help, or harm?", note=note),
         runs,
@@ -88,19 +88,16 @@ def _muting(stored: PaperRuns) -> Drawn:
 
 
 def _lost(stored: PaperRuns, probe: str, column: str, x: str, title: str) -> Drawn:
-    """Draw the points of score lost against `column`. Tasks with several seeds get a line each; the rest share one."""
+    """Draw the points of score lost against `column`. Tasks with several seeds get a panel each; the rest share one."""
     table, runs = stored.probe(probe, FUSION)
     repeated = table.groupby("task")["seed"].transform("nunique") > 1
-    label = table["task"].where(repeated, "the one-seed tasks")
-    return Drawn(
-        sweep(
-            pd.DataFrame({"label": label, x: table[column], "points lost": table["lost"]}),
-            x,
-            "points lost",
-            title=title,
-        ),
-        runs,
-    )
+    lines = table.rename(columns={column: x, "lost": "points lost"})
+    lines["panel"] = table["task"].where(repeated, "the tasks with one seed")
+    figure = sweep(lines, x, "points lost", title=title, panel="panel")
+    for ax in figure.axes:
+        ax.set_ylim(table["lost"].min() - 1, table["lost"].max() + 1)
+        ax.set_xticks(ax.get_xticks()[1::2] if len(ax.get_xticks()) > 10 else ax.get_xticks())
+    return Drawn(figure, runs, f"{runs.caption}. A band spans the runs of its panel")
 
 
 def _forgetting(stored: PaperRuns) -> Drawn:

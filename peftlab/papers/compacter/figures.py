@@ -15,7 +15,7 @@ from peftlab.papers.paper_runs import Drawing, Drawn, MissingRuns, PaperRuns
 from peftlab.papers.published import published
 from peftlab.papers.shared_figures import trials
 from peftlab.plots.comparisons import score_against_parameters, scores
-from peftlab.plots.lines import sweep
+from peftlab.plots.lines import name_x_axes_by_panel, sweep
 from peftlab.plots.tables import score_table, text_table
 from peftlab.results.runs import Results
 
@@ -53,7 +53,8 @@ def _figure_1(stored: PaperRuns, with_said: bool) -> Drawn:
     with suppress(MissingRuns):
         memory = stored.study("costs").probe("cost").groupby("method")["memory_mb"].mean()
         table["memory_mb"] = table["method"].map(memory)
-    return Drawn(score_against_parameters(table), runs)
+    tasks = ", ".join(runs.table()["task"].unique())
+    return Drawn(score_against_parameters(table, title=f"Score against parameters, on {tasks}"), runs)
 
 
 def _scores(stored: PaperRuns) -> Drawn:
@@ -124,7 +125,8 @@ def _sweeps(stored: PaperRuns) -> Drawn:
         for option in ("n", "bottleneck")
     ]
     title = "Compacter++ at other sizes"
-    return Drawn(sweep(pd.concat(lines), "value", "score", title=title, panel="option", log=True, span=12), runs)
+    figure = sweep(pd.concat(lines), "value", "score", title=title, panel="option", log=True, span=12)
+    return Drawn(name_x_axes_by_panel(figure), runs)
 
 
 def _variants(stored: PaperRuns, labels: Sequence[str], title: str) -> Drawn:

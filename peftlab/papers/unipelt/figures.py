@@ -1,7 +1,5 @@
 """UniPELT's figures, drawn from stored runs and numbered as in the paper where it has them."""
 
-from typing import Any
-
 import pandas as pd
 
 from peftlab.papers.baselines import ADAPTER, FULL
@@ -24,13 +22,13 @@ from peftlab.papers.unipelt.arms import (
     lora_rate_for,
     lora_times,
 )
-from peftlab.papers.unipelt.plots import GATES, alpha_map, alpha_sensitivity, gate_against_effect, gates
+from peftlab.papers.unipelt.plots import GATE_NAMES, GATES, alpha_map, alpha_sensitivity, gate_against_effect, gates
 from peftlab.papers.unipelt.published import NAMES
 from peftlab.plots.comparisons import bars, scores
 from peftlab.plots.effects import verdicts
+from peftlab.plots.line_chart import labelled_lines
 from peftlab.plots.lines import sweep
 from peftlab.plots.tables import score_table, text_table
-from peftlab.plots.theme import colour, marker
 
 
 def _conditions(table: pd.DataFrame) -> pd.Series:
@@ -78,7 +76,7 @@ def _no_gates(stored: PaperRuns) -> Drawn:
     rows = pd.DataFrame({"claim": name, **vars(gap), "verdict": gap.verdict()} for name, gap in found.items())
     paper = published("unipelt").query("table == '3' and task == 'avg'").set_index("method")["value"]
     rows.loc[len(rows) - 1, "published"] = paper[NAMES[GATED]] - paper[NAMES[UNGATED]]
-    return Drawn(verdicts(rows, title="Do the gates help? UniPELT (AP) with them, less without"), runs)
+    return Drawn(verdicts(rows, title="Do the gates help? UniPELT (AP) with gates minus without"), runs)
 
 
 def _table_4(stored: PaperRuns) -> Drawn:
@@ -118,24 +116,14 @@ def _table_4(stored: PaperRuns) -> Drawn:
 def _bottleneck(stored: PaperRuns) -> Drawn:
     runs = stored.all_of(*WIDER_ADAPTERS, GATED, UNIPELT)
     table = runs.table(beside="unipelt")
-    adapters = table[table["label"].isin(WIDER_ADAPTERS)].astype({"bottleneck": int}).assign(label=ADAPTER)
-    title = "Figure 2: would a larger adapter do as well?"
-    figure = sweep(
-        adapters.rename(columns={"score": "Matthews correlation"}),
-        "bottleneck",
-        "Matthews correlation",
-        title=title,
-        log=True,
-    )
-    ax = figure.axes[0]
-    ax.lines[0].set_label(ADAPTER)
-    for (label, method), seeds in table[~table["label"].isin(WIDER_ADAPTERS)].groupby(["label", "method"], sort=False):
-        look: dict[str, Any] = {"color": colour(method), "marker": marker(method), "markersize": 9, "clip_on": False}
-        ax.axhline(seeds["score"].mean(), label=label, lw=2.5 if method == "unipelt" else 1.2, **look)
-        ax.axhline(seeds["published"].mean(), label=f"{label}, published", ls=":", mfc="white", **look)
-    ax.set_ylim(bottom=0)
-    ax.legend(loc="center left", bbox_to_anchor=(1.04, 0.5), frameon=False, fontsize=9)
-    return Drawn(figure, runs)
+    is_adapter, y = table["label"].isin(WIDER_ADAPTERS), "Matthews correlation"
+    adapters = table[is_adapter].astype({"bottleneck": int}).assign(label=ADAPTER)
+    ours = table[~is_adapter].groupby(["label", "method"], as_index=False)[["score", "published"]].mean()
+    theirs = ours.assign(label=ours["label"] + ", published", method="published", score=ours["published"]).dropna()
+    levels = pd.concat([ours, theirs]).merge(adapters["bottleneck"].drop_duplicates(), how="cross")
+    lines = pd.concat([adapters, levels]).rename(columns={"score": y})
+    figure = labelled_lines(lines, "bottleneck", y, title="Figure 2: would a larger adapter do as well?")
+    return Drawn(figure, runs, f"{runs.caption} · a dot for each seed of the adapter")
 
 
 def _prefix_length(stored: PaperRuns) -> Drawn:
@@ -179,9 +167,10 @@ def _gate_spread(stored: PaperRuns) -> Drawn:
 def _gate_course(stored: PaperRuns) -> Drawn:
     table, runs = stored.probe("gate-course", UNIPELT)
     means = table.groupby(["task", "seed", "step", "part"], sort=False, as_index=False)["value"].mean()
-    lines = means.assign(label=means["part"], method=[GATES[part][0] for part in means["part"]])
+    lines = means.assign(label=means["part"].map(GATE_NAMES), method=[GATES[part][0] for part in means["part"]])
     lines = lines.rename(columns={"value": "mean gate"}).astype({"step": float})
-    return Drawn(sweep(lines, "step", "mean gate", title="The gates during training", panel="task", span=0.5), runs)
+    figure = labelled_lines(lines, "step", "mean gate", title="The gates during training", panel="task", y_range=(0, 1))
+    return Drawn(figure, runs)
 
 
 def _removal(stored: PaperRuns) -> Drawn:
