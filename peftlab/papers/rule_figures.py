@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from peftlab.papers.paper_runs import Drawing, Drawn, PaperRuns
 from peftlab.plots.line_chart import labelled_lines
-from peftlab.plots.theme import INK, canvas, colour, plain_log_ticks, themed
+from peftlab.plots.theme import INK, canvas, colour, themed
 from peftlab.results.tuning import late_gain, rate_search
 
 
@@ -42,9 +42,10 @@ def _draw_search(ax: Any, rates: pd.DataFrame) -> None:
     ax.scatter(failed["lr"], failed["validation_score"], s=60, marker="x", color=INK, zorder=3)
     ax.set(xscale="log", xlabel="learning rate")
     ax.set_title(rates["label"].iloc[0], color=shade, weight="bold")
-    ax.margins(0.15)
-    plain_log_ticks(ax.xaxis)
-    ax.set_xticks([rates["lr"].min(), rates["lr"].max()])
+    ax.margins(0.2)
+    ends = rates["lr"].min(), rates["lr"].max()
+    ax.set_xticks(ends, [f"{lr:.0e}".replace("e-0", "e-") if lr < 1 else f"{lr:g}" for lr in ends])
+    ax.minorticks_off()
 
 
 def _validation(stored: PaperRuns) -> Drawn:

@@ -25,7 +25,8 @@ def scores(table: pd.DataFrame, *, title: str = "Test scores") -> Figure:
     count = len(conditions)
     columns = 2 if count == 4 else min(count, 3)
     width, row_height = max(7.5, 1.8 + 2.6 * columns), 0.7 + (0.33 if count <= 3 else 0.26) * len(labels)
-    figure, axes = panels(title + "\n", count, columns, width=width, margin=1.2, row_height=row_height, sharey=True)
+    title += "\n" if count == 1 else "\n\n"  # The empty lines make room for the legend.
+    figure, axes = panels(title, count, columns, width=width, margin=1.2, row_height=row_height, sharey=True)
     for ax, ((task, size), runs) in zip(axes, conditions, strict=True):
         for label, seeds in runs.groupby("label", sort=False):
             y, method, mean = labels.index(label), seeds["method"].iloc[0], seeds["score"].mean()

@@ -35,14 +35,15 @@ def _scores(stored: PaperRuns) -> Drawn:
     table = stored.any_of(FUSION).table()
     seeds = table.groupby("task")["seed"].nunique()
     runs = stored.any_of(*METHODS, task=set(seeds.index[seeds == seeds.max()]))
-    return Drawn(scores(runs.table(beside="adapterfusion"), title="Fusion, its adapters and the baselines"), runs)
+    figure = scores(runs.table(beside="adapterfusion"), title="Fusion, its adapters and the baselines")
+    return Drawn(figure, runs, f"{runs.caption}. Published: BERT-base, on all rows")
 
 
-def _table(stored: PaperRuns, labels: Sequence[str], title: str) -> Drawn:
+def _table(stored: PaperRuns, labels: Sequence[str], title: str, backbone: str = "BERT-base") -> Drawn:
     runs = stored.any_of(*labels)
     table = runs.table(beside="adapterfusion")
     by_size = table.sort_values("train_size", ascending=False, kind="stable")
-    return Drawn(score_table(by_size, title=title), runs)
+    return Drawn(score_table(by_size, title=title), runs, f"{runs.caption}. Published: {backbone}, on all rows")
 
 
 def _table_2(stored: PaperRuns) -> Drawn:
@@ -125,7 +126,7 @@ def figures(stored: PaperRuns) -> dict[str, Drawing]:
         "table-1": partial(_table, labels=list(METHODS), title="Table 1: scores on each task"),
         "table-2": _table_2,
         "table-3": partial(_table, labels=list(REDUCTIONS.values()), title="Table 3: bottlenecks of 384, 48 and 12"),
-        "table-4": partial(_table, labels=roberta, title="Table 4: scores on RoBERTa"),
+        "table-4": partial(_table, labels=roberta, title="Table 4: scores on RoBERTa", backbone="RoBERTa-base"),
         "gain": _gain,
         "attention": _attention,
         "attention-all-layers": partial(_attention, every_layer=True),

@@ -37,12 +37,14 @@ def _conditions(table: pd.DataFrame) -> pd.Series:
 
 def _scores(stored: PaperRuns) -> Drawn:
     runs = stored.any_of(*TABLE_1)
-    return Drawn(scores(runs.table(beside="unipelt"), title="UniPELT, its parts and the baselines"), runs)
+    figure = scores(runs.table(beside="unipelt"), title="UniPELT, its parts and the baselines")
+    return Drawn(figure, runs, f"{runs.caption}. Published: BERT-base")
 
 
 def _table_1(stored: PaperRuns) -> Drawn:
     runs = stored.any_of(*TABLE_1)
-    return Drawn(score_table(runs.table(beside="unipelt"), title="Table 1: scores with K training rows"), runs)
+    figure = score_table(runs.table(beside="unipelt"), title="Table 1: scores with K training rows")
+    return Drawn(figure, runs, f"{runs.caption}. Published: BERT-base")
 
 
 def _table_2(stored: PaperRuns) -> Drawn:

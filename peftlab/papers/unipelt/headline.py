@@ -17,7 +17,7 @@ def alpha(stored: PaperRuns) -> Drawn:
     )
     means = lines.pivot_table(y, "label", x)
     span = (means.max(axis=1) - means.min(axis=1)).max()
-    title = f"At one learning rate, LoRA's multiplier moves the score by up to {span:.0f} points"
+    title = f"At one learning rate, LoRA's multiplier moves the score by up to {span:.1f} points"
     return Drawn(labelled_lines(lines.assign(run_ids=table["id"]), x, y, title=title), runs)
 
 
