@@ -4,7 +4,7 @@ from peftlab.papers.baselines import ADAPTER, FULL, HEAD, LORA, UNTUNED
 from peftlab.papers.thorough import ON_MINILM, ON_T5_SMALL, search_row
 from peftlab.studies.arm import Arm, Search, at_chosen_rates
 from peftlab.studies.scales import MINILM_HEAD_LR, SCALES, Scale
-from peftlab.studies.table import ONCE, PILOT_SEEDS, Row, Setup, Study, at_scales
+from peftlab.studies.table import ONCE, PILOT_SEEDS, Row, Setup, Study, at_scales, setup_of
 
 
 def _defaults(scale: Scale) -> list[Row]:
@@ -26,6 +26,14 @@ ROOM = [
     Row(["sick", "scitail"], T5_ARMS, PILOT, T5_CHECK, train_limit=500, max_steps=300),
 ]
 
+# Do the small methods catch up with full fine-tuning? This is the comparison of lesson 05, with many more steps.
+CATCHING_UP = [
+    Row(
+        ["toy-follow-ups"], [HEAD, Arm("bitfit"), ADAPTER, LORA, FULL], 3, setup_of(SCALES["quick"]),
+        max_steps=500, evaluations=10, validation_size=200, test_size=1000,
+    )
+]  # fmt: skip
+
 # Do the papers' ideas hold on a modern decoder? It learns to describe a restaurant, and the last step is scored.
 ON_SMOLLM2 = Setup(
     {"backbone": "HuggingFaceTB/SmolLM2-135M", "metric": "rouge_l", "train_limit": 800, "max_steps": 100,
@@ -44,6 +52,7 @@ DECODER = [Row(["e2e"], [UNTUNED], ONCE, ON_SMOLLM2), Row(["e2e"], at_chosen_rat
 
 STUDIES: dict[str, Study] = {
     "defaults": at_scales(SCALES, _defaults),
+    "catching-up": {"quick": CATCHING_UP},
     "room": {"thorough": ROOM},
     "decoder": {"thorough": DECODER},
     "decoder-trials": {"thorough": [search_row(["e2e"], DECODER_SEARCHES, ON_SMOLLM2)]},
