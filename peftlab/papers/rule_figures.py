@@ -12,7 +12,7 @@ from peftlab.results.tuning import late_gain, rate_search
 
 
 def _rates(stored: PaperRuns) -> Drawn:
-    runs = stored.study("trials")
+    runs = stored.study("trials").only(train_size=set(stored.main.table()["train_size"]))
     legend = "A point is a mean over tasks and seeds. A ring marks the chosen rate, and a cross one where a run failed."
     return Drawn(_score_against_rate(rate_search(runs)), runs, f"{runs.caption}\n{legend}")
 

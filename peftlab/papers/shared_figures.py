@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from peftlab.papers.paper_runs import Drawn, MissingRuns, PaperRuns
+from peftlab.papers.paper_runs import Drawn, PaperRuns
 from peftlab.papers.verdicts import claims_with_run_ids
 from peftlab.plots.comparisons import scores
 from peftlab.plots.effects import verdicts
@@ -19,11 +19,9 @@ def all_verdicts(stored: PaperRuns) -> Drawn:
     backbones = dict.fromkeys(runs.split(" · ")[1] for runs in table["runs"] if runs)
     others = ", ".join(name for name in backbones if name not in caption)
     tested = table[table["verdict"] != UNTESTED]
-    if tested.empty:
-        raise MissingRuns(f"These runs test none of the claims of {stored.paper}.")
     caption += f". Some rows: {others}" if others else ""
     caption += f". These runs test {len(tested)} of the {len(table)} claims" if len(tested) < len(table) else ""
-    return Drawn(verdicts(tested), stored.main, caption)
+    return Drawn(verdicts(table if tested.empty else tested), stored.main, caption)
 
 
 def trials(stored: PaperRuns) -> Drawn:

@@ -9,7 +9,7 @@ __all__, __getattr__ = exports(
     __name__,
     {
         "theme": "stamp",
-        "diagrams": "block_diagram",
+        "diagrams": "block_diagram decoder_diagram",
         "comparisons": "bars score_against_parameters scores",
         "lines": "learning_curves sweep",
         "line_chart": "labelled_lines",
@@ -24,6 +24,7 @@ __all__, __getattr__ = exports(
         "peftlab.papers.compacter.plots": "kronecker ledger",
         "peftlab.papers.unipelt.plots": "alpha_sensitivity gate_panels gates",
         "peftlab.papers.adamix.diagram": "adamix_diagram",
-        "peftlab.papers.adamix.plots": "landscape merge_against_ensemble",
+        "peftlab.papers.adamix.plots": "merge_against_ensemble",
+        "peftlab.papers.adamix.triangles": "landscape",
     },
 )

@@ -122,3 +122,40 @@ def block_diagram(*, gated: bool = False) -> Figure:
         )
     s.text(18.9, 8.2, "grey is frozen, colour is trained", GREY, "right")
     return s.figure
+
+
+@themed
+def decoder_diagram() -> Figure:
+    """Draw one block of a decoder like Llama, with the seven matrices that LoRA can change."""
+    s = Sheet("One block of a decoder like Llama has seven matrices", 19, 9.6)
+    for y, name, output in ((6.9, "h", "x"), (2.2, "x", "to the\nnext block")):
+        s.text(0.3, y, name)
+        s.arrow((0.6, y), (1.6, y))
+        s.box(2.3, y, "norm", w=1.4)
+        s.arrow((14.9, y), (15.83, y))
+        s.dot(16.1, y)
+        s.arrow((16.37, y), (17.1, y))
+        s.text(17.25, y, output, align="left")
+        s.arrow((1, y), (1, y - 2), (16.1, y - 2), (16.1, y - 0.27))
+
+    for name, y in {"q_proj": 8.1, "k_proj": 6.9, "v_proj": 5.7}.items():
+        s.arrow((3, 6.9), (3.5, 6.9), (3.5, y), (4.1, y))
+        s.box(5.1, y, name, "lora")
+        s.arrow((6.1, y), (9.8, y))
+        if name != "v_proj":
+            s.box(7.9, y, "rotate", w=1.8)
+    s.box(11, 6.9, "attention,\nnever to\nlater tokens", w=2.4, h=3.2)
+    s.arrow((12.2, 6.9), (12.9, 6.9))
+    s.box(13.9, 6.9, "o_proj", "lora")
+
+    for name, y, side in (("gate_proj", 3.1, 0.27), ("up_proj", 1.3, -0.27)):
+        s.arrow((3, 2.2), (3.5, 2.2), (3.5, y), (4.1, y))
+        s.box(5.1, y, name, "lora")
+        s.arrow((6.1, y), (11, y), (11, 2.2 + side))
+    s.box(7.9, 3.1, "SiLU", w=1.8)
+    s.dot(11, 2.2, "×")
+    s.arrow((11.27, 2.2), (12.7, 2.2))
+    s.box(13.8, 2.2, "down_proj", "lora", w=2.2)
+    s.text(0.1, 9.1, "The attention sublayer", GREY, "left")
+    s.text(0.1, 4.1, "The feed-forward sublayer", GREY, "left")
+    return s.figure

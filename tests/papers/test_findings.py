@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from peftlab import results
+from peftlab.results.tuning import late_gain
 from peftlab.studies import grid
 
 
@@ -31,6 +32,37 @@ def test_unipelts_thorough_rates_validated_best_and_lie_inside_their_searches():
     for label, rows, lr in {(job.label, job.settings["train_limit"], job.settings["lr"]) for job in searched}:
         means = pilots[(pilots.label == label) & (pilots.train_size == rows)].groupby("lr").validation_score.mean()
         assert means.index.min() < means.idxmax() == lr < means.index.max()
+
+
+def test_unipelts_thorough_study_follows_the_rules_and_its_gates_stay_open():
+    runs = results.stored("unipelt", scale="thorough").only(train_size=100)
+    table = runs.table()
+    means = table.pivot_table("score", "label", "task")
+    assert (means.loc["UniPELT"] > means.loc["Head only"] + 3).all() and table.beats_constant.mean() >= 0.95
+    assert late_gain(runs).max() < 1.5
+    gates = runs.probe("gates").groupby(["part", "layer"]).value.mean()
+    assert gates.min() > 0.25 and gates.groupby("part").mean().idxmax() == "lora-query"
+    assert abs(gates["prefix"].mean() - 0.5) < 0.05
+
+
+def test_with_100_rows_lora_is_as_good_as_any_method_and_unipelt_lacks_its_published_lead():
+    on_sst2 = results.stored("unipelt", scale="thorough").only(task="sst2", train_size=100)
+    assert all(on_sst2.compare("LoRA", rival).low > 0 for rival in ("Head only", "Prefix", "Adapter"))
+    assert -1 < on_sst2.compare("LoRA", "Full fine-tuning").low < 0
+    part, full, each_task = results.claims("unipelt", scale="thorough")[:3].itertuples()
+    assert part.high < 0 and round(part.effect) == -3 and each_task.effect == part.effect
+    assert round(full.low) == -2 and 0 < full.high < full.published
+    on_bert = results.stored("unipelt").only("Adapter", "Prefix", "LoRA", "UniPELT", task="stsb", train_size=100)
+    means = on_bert.table(beside="unipelt").groupby("label", sort=False)[["published", "score"]].mean().round(1)
+    assert means.to_numpy().T.tolist() == [[77.3, 57.7, 49.4, 79.4], [79.2, 81.4, 79.5, 79.4]]
+
+
+def test_at_a_tuned_rate_a_larger_multiplier_converges_sooner_to_the_same_score():
+    labels = [f"LoRA ×{multiplier}" for multiplier in (0.5, 1, 2, 3, 4)]
+    runs = results.stored("unipelt", scale="thorough").only(*labels)
+    scores = runs.table().groupby("label").score.mean()
+    assert runs.curves().groupby("label").loss.mean()[labels].is_monotonic_decreasing
+    assert scores.max() - scores.min() < 2
 
 
 def test_loras_multiplier(gated):

@@ -197,7 +197,8 @@ def test_the_defaults_learn_from_100_sentences():
 
 @pytest.mark.skipif(not Path(os.environ.get("PEFTLAB_DATA", "nowhere"), "qqp").is_dir(), reason="needs GLUE")
 def test_figures_redraw_without_torch_and_match_the_committed_set(tmp_path):
-    script = "import sys; from peftlab import plots; plots.redraw(sys.argv[1]); assert 'torch' not in sys.modules"
+    script = "import sys; from peftlab import plots; plots.redraw(sys.argv[1], thorough_first=True)"
+    script += "; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
     committed = Path(__file__).parents[2] / "figures"
     assert {path.name for path in tmp_path.iterdir()} == {path.name for path in committed.glob("*.png")}

@@ -1,11 +1,12 @@
 """AdaMix's figures, drawn from stored runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import pandas as pd
+from matplotlib.figure import Figure
 
-from peftlab.papers.adamix import headline, plots
+from peftlab.papers.adamix import headline, plots, triangles
 from peftlab.papers.adamix.arms import ADAMIX, NO_CONSISTENCY, NO_SHARING, ONE_EXPERT, SHARING_DOWN
 from peftlab.papers.adamix.published import ABLATIONS, COUNTERPARTS
 from peftlab.papers.baselines import ADAPTER, FULL, HEAD, UNTUNED, on_roberta
@@ -109,10 +110,10 @@ def _course(stored: PaperRuns) -> Drawn:
     return Drawn(plots.during_training(runs.probe("routes-course")), runs, f"{_source(runs)} · validation rows")
 
 
-def _landscape(stored: PaperRuns) -> Drawn:
+def _landscape(stored: PaperRuns, draw: Callable[[pd.DataFrame], Figure]) -> Drawn:
     runs = _first_task(stored, ADAMIX, NO_CONSISTENCY, ADAPTER)
     table = pd.concat([runs.probe("landscape"), runs.probe("landscape-apart").assign(label="Adapters trained apart")])
-    return Drawn(plots.landscape(table), runs, _source(runs))
+    return Drawn(draw(table), runs, _source(runs))
 
 
 def _ablations(stored: PaperRuns) -> Drawn:
@@ -192,7 +193,8 @@ def figures(stored: PaperRuns) -> dict[str, Drawing]:
         "violins": _figure_4,
         "ensembles": _ensembles,
         "course": _course,
-        "landscape": _landscape,
+        "landscape": partial(_landscape, draw=triangles.landscape),
+        "landscape-scores": partial(_landscape, draw=triangles.score_triangles),
         "ablations": _ablation_scores,
         "table-8": _ablations,
         "sweeps": _sweeps,

@@ -1,20 +1,16 @@
-"""Plots of AdaMix's inference modes, and of the loss landscape between its experts.
+"""Plots of AdaMix's inference modes.
 
 A route is a choice of one expert in each layer.
 """
-
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from peftlab.papers.adamix.claims import each_pass_once
-from peftlab.plots.lines import draw_band
-from peftlab.plots.theme import GREY, INK, LINES, canvas, colour, legend_beside, marker, metric_title, panels, themed
+from peftlab.plots.theme import GREY, canvas, colour, legend_beside, metric_title, panels, themed
 
 PURPLE, ORANGE = "#332288", "#D55E00"
-TRIANGLE = np.array([[0, 0], [1, 0], [0.5, 0.75**0.5]])
 AXES = {
     "score": "score (higher is better)",
     "log_loss": "log-loss (lower is better)",
@@ -102,51 +98,3 @@ def violins(table: pd.DataFrame) -> Figure:
         ax.set(title=task, xlabel="seed", xticks=merged["seed"], ylabel=metric_title(rows))
     legend_beside(axes[across - 1], [diamonds, dots], ["merged", "one random\nroute"])
     return figure
-
-
-@themed
-def landscape(table: pd.DataFrame, *, title: str = "The loss between three sets of weights") -> Figure:
-    """Draw a triangle for each `label` in `peftlab.landscape` tables, and below them the loss along each one's base.
-
-    Each corner is a set of weights, and the points between them are interpolations. Colour is the log-loss minus the
-    mean log-loss of the three corners. Seeds are averaged, and the band is their range.
-    """
-    weights, labels = ["first", "second", "third"], list(table["label"].unique())
-    figure, (line,) = canvas(title, max(7.5, 1 + 2.7 * len(labels)), 6)
-    grid = figure.add_gridspec(2, len(labels), height_ratios=[1, 0.9])
-    line.set_subplotspec(grid[1, :])
-    planes = table.groupby(["label", *weights], sort=False, as_index=False)["log_loss"].mean()
-    corners = planes[planes[weights].max(axis=1) == 1].groupby("label")["log_loss"].mean()
-    planes["rise"] = planes["log_loss"] - planes["label"].map(corners)
-    reach, axes = max(0.02, planes["rise"].abs().max()), [figure.add_subplot(grid[0, i]) for i in range(len(labels))]
-    for i, (ax, label) in enumerate(zip(axes, labels, strict=True)):
-        plane, base = planes[planes["label"] == label], table[(table["label"] == label) & (table["third"] == 0)]
-        painted = _triangle(ax, plane[weights].to_numpy() @ TRIANGLE, plane["rise"].to_numpy(), reach)
-        ax.set_title(label)
-        method = base["method"].iloc[0] if "method" in base else "adamix"
-        draw_band(
-            line, base, "second", "log_loss", color=colour(method), marker=marker(method), ls=LINES[i % 4], label=label
-        )
-    figure.colorbar(
-        painted, ax=axes, shrink=0.8, label="log-loss − the corners' mean", ticks=[-reach, 0, reach], format="%+.2f"
-    )
-    line.set(xlabel="along the base: the weight on corner 2, with the rest on corner 1", ylabel="log-loss")
-    line.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
-    return figure
-
-
-def _triangle(ax: Any, places: np.ndarray, rise: np.ndarray, reach: float) -> Any:
-    if not places[:, 1].any():  # Two corners make a line, which has no area to fill.
-        painted = ax.scatter(*places.T, c=rise, s=150, ec=GREY, cmap="RdBu_r", vmin=-reach, vmax=reach)
-    else:
-        painted = ax.tricontourf(*places.T, rise, levels=np.linspace(-reach, reach, 20) * 1.001, cmap="RdBu_r")
-        ax.scatter(*places.T, s=4, color=GREY)
-    ax.fill(*TRIANGLE.T, fc="none", ec=GREY)
-    for number, (x, y) in enumerate(0.5 + (TRIANGLE - 0.5) * 1.15, 1):
-        ax.text(x, y, number, ha="center", va="center")
-    middle = np.linalg.norm(places - TRIANGLE.mean(axis=0), axis=1).argmin()
-    box = {"fc": "white", "ec": "none", "alpha": 0.8, "pad": 1.5}
-    ax.text(*places[middle], f"{rise[middle]:+.3f}", ha="center", va="center", size=9, color=INK, bbox=box)
-    ax.set(xlim=(-0.12, 1.12), ylim=(-0.12, 1), aspect="equal")
-    ax.axis("off")
-    return painted

@@ -30,6 +30,10 @@ def fusion_diagram() -> Figure:
     s.box(12.2, 2.7, "o = Σ sₙ V zₙ", w=2.6, h=1.1)
     s.arrow((13.5, 2.7), (14.9, 2.7))
     s.box(16.4, 2.7, "norm(x + f + o)", w=3, h=1.1)
+    s.text(16.4, 4.9, "x + f, from the\nfrozen block")
+    s.arrow((16.4, 4.35), (16.4, 3.25))
+    s.text(5.6, 1.85, "each zₙ gets its own key and value", GREY, "left")
+    s.text(17.9, 0.9, "purple is trained", GREY, "right")
     s.text(
         0.1,
         0.9,

@@ -156,8 +156,8 @@ def _alpha_map(stored: PaperRuns) -> Drawn:
 
 
 def _gates(stored: PaperRuns) -> Drawn:
-    table, _ = stored.probe("gates", UNIPELT)
-    runs = stored.any_of(UNIPELT, train_size=table["train_size"].min())
+    table, probed = stored.probe("gates", UNIPELT)
+    runs = probed.only(train_size=table["train_size"].min())
     return Drawn(gates(runs.probe("gates"), title="UniPELT's gates by task (band: seeds)"), runs)
 
 

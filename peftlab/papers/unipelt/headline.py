@@ -22,13 +22,11 @@ def alpha(stored: PaperRuns) -> Drawn:
 
 
 def gates(stored: PaperRuns) -> Drawn:
-    table, _ = stored.probe("gates", UNIPELT)
-    table, runs = (
-        table[table["train_size"] == table["train_size"].max()],
-        stored.any_of(UNIPELT, train_size=table["train_size"].max()),
-    )
+    at_every_size, probed = stored.probe("gates", UNIPELT)
+    runs = probed.only(train_size=at_every_size["train_size"].max())
+    table = runs.probe("gates")
     means = table.groupby(["part", "layer"])["value"].mean()
     finding = "No gate closes" if means.min() > 0.25 else "Some gates close"
-    title = f"{finding}: UniPELT's mean gates lie between {means.min():.2f} and {means.max():.2f}"
+    title = f"{finding}: averaged over runs, UniPELT's gates lie between {means.min():.2f} and {means.max():.2f}"
     figure = gate_panels(table.assign(run=table["task"] + table["seed"].astype(str)), title=title)
     return Drawn(figure, runs, f"{runs.caption} · a dot for each task and seed")
