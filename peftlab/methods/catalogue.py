@@ -31,7 +31,7 @@ CATALOGUE = {
     "compacter++": Entry("Compacter++", "compacter Compacter CompacterPlusPlusConfig", 3e-3, 3e-3, "#882255", "d"),
     "said": Entry("Intrinsic-SAID", "said SAID SAIDConfig", 3e-3, None, "#661100", "8"),
     "lora": Entry("LoRA", "lora LoRA LoRAConfig", 1e-3, 3e-3, "#D55E00", "^"),
-    "dora": Entry("DoRA", "dora DoRA DoRAConfig", 1e-3, 3e-3, "#EE8866", "<"),
+    "dora": Entry("DoRA", "dora DoRA DoRAConfig", 1e-3, 3e-3, "#7F2704", "<"),
     "prefix": Entry("Prefix", "prefix PrefixTuning PrefixConfig", 1e-3, 3e-3, "#009E73", "v"),
     "prompt": Entry("Prompt tuning", "prompt PromptTuning PromptConfig", 1e-2, None, "#44AA99", "v"),
     "fusion": Entry("Fusion", "fusion Fusion FusionConfig", 2e-4, 5e-4, "#332288", "D"),

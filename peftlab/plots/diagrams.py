@@ -99,7 +99,7 @@ def block_diagram(*, gated: bool = False) -> Figure:
         s.text(
             10.9,
             1.3,
-            "multiplies its branch by a number in (0, 1),\ncomputed from that branch's input",
+            "multiplies its branch by a number in (0, 1),\ncomputed from the states of the tokens",
             align="left",
         )
     else:
@@ -126,8 +126,8 @@ def block_diagram(*, gated: bool = False) -> Figure:
 
 @themed
 def decoder_diagram() -> Figure:
-    """Draw one block of a decoder like Llama, with the seven matrices that LoRA can change."""
-    s = Sheet("One block of a decoder like Llama has seven matrices", 19, 9.6)
+    """Draw one block of SmolLM2, a decoder like Llama, with the seven matrices that LoRA can change."""
+    s = Sheet("One block of SmolLM2 has seven matrices", 19, 9.6)
     for y, name, output in ((6.9, "h", "x"), (2.2, "x", "to the\nnext block")):
         s.text(0.3, y, name)
         s.arrow((0.6, y), (1.6, y))
@@ -138,9 +138,9 @@ def decoder_diagram() -> Figure:
         s.text(17.25, y, output, align="left")
         s.arrow((1, y), (1, y - 2), (16.1, y - 2), (16.1, y - 0.27))
 
-    for name, y in {"q_proj": 8.1, "k_proj": 6.9, "v_proj": 5.7}.items():
+    for name, y, heads in (("q_proj", 8.1, 9), ("k_proj", 6.9, 3), ("v_proj", 5.7, 3)):
         s.arrow((3, 6.9), (3.5, 6.9), (3.5, y), (4.1, y))
-        s.box(5.1, y, name, "lora")
+        s.box(5.1, y, f"{name}\n{heads} heads", "lora", h=1)
         s.arrow((6.1, y), (9.8, y))
         if name != "v_proj":
             s.box(7.9, y, "rotate", w=1.8)
@@ -153,7 +153,7 @@ def decoder_diagram() -> Figure:
         s.box(5.1, y, name, "lora")
         s.arrow((6.1, y), (11, y), (11, 2.2 + side))
     s.box(7.9, 3.1, "SiLU", w=1.8)
-    s.dot(11, 2.2, "×")
+    s.dot(11, 2.2, "•")
     s.arrow((11.27, 2.2), (12.7, 2.2))
     s.box(13.8, 2.2, "down_proj", "lora", w=2.2)
     s.text(0.1, 9.1, "The attention sublayer", GREY, "left")

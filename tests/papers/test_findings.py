@@ -39,6 +39,7 @@ def test_unipelts_thorough_study_follows_the_rules_and_its_gates_stay_open():
     table = runs.table()
     means = table.pivot_table("score", "label", "task")
     assert (means.loc["UniPELT"] > means.loc["Head only"] + 3).all() and table.beats_constant.mean() >= 0.95
+    assert means["sst2"][["Adapter", "Prefix", "LoRA", "UniPELT"]].idxmin() == "UniPELT"
     assert late_gain(runs).max() < 1.5
     gates = runs.probe("gates").groupby(["part", "layer"]).value.mean()
     assert gates.min() > 0.25 and gates.groupby("part").mean().idxmax() == "lora-query"
@@ -209,7 +210,7 @@ def test_experts_stand_around_a_valley_and_separate_adapters_around_a_hill(mixed
     rise = middle - corners
     assert rise.log_loss["AdaMix, no consistency"] < rise.log_loss["AdaMix"] < 0 < rise.log_loss["Adapter"]
     assert abs(middle.log_loss["AdaMix"] - middle.log_loss["AdaMix, no consistency"]) < 0.01
-    assert round(rise.score["Adapter"]) == -6
+    assert round(rise.score["Adapter"]) == -6 and rise.score[["AdaMix", "AdaMix, no consistency"]].min() > 0
 
 
 def test_one_lora_writes_best_and_bleu_swings_between_seeds():
