@@ -60,6 +60,6 @@ def _write_at_ends(ax: Any, names: list[tuple[float, str, str]]) -> None:
     heights, gap = list[float](), 0.07
     for value, _, _ in sorted(names):
         heights.append(max([to_height((0, value))[1], *(height + gap for height in heights)]))
-    overflow = max(0.0, heights[-1] - 1)
-    for height, (_, name, shade) in zip(heights, sorted(names), strict=True):
-        ax.text(1.01, height - overflow, name, transform=ax.transAxes, color=shade, va="center", weight="bold")
+    for above, (height, (_, name, shade)) in enumerate(reversed(list(zip(heights, sorted(names), strict=True)))):
+        highest = 1 - gap * above  # This leaves room for the names above it.
+        ax.text(1.01, min(height, highest), name, transform=ax.transAxes, color=shade, va="center", weight="bold")

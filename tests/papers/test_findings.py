@@ -285,3 +285,12 @@ def test_unipelts_parts_score_far_higher_than_published_and_no_gate_closes(gated
     assert means.drop("UniPELT").agg(["min", "max"]).T.to_numpy().tolist() == [[65, 67], [50, 60]]
     gates = gated.only("UniPELT").probe("gates").pivot_table("value", ["task", "train_size"], "part")
     assert set(gates.idxmin(axis=1)) == {"prefix"} and gates.min(axis=None) > 0.4
+
+
+def test_on_the_tickets_the_small_methods_start_slower_and_then_catch_up():
+    runs, full = results.stored("catching-up"), "Full fine-tuning"
+    curves = runs.curves().pivot_table("validation_score", "step", "label")
+    assert curves.loc[50].idxmax() == full and curves["Head only"].max() < 70
+    assert curves.drop(columns="Head only").loc[100:].stack().between(95, 98).all()
+    gaps = {label: runs.compare(label, full) for label in ("BitFit", "Adapter", "LoRA")}
+    assert all(gap.low < 0 < gap.high for gap in gaps.values()) and round(gaps["BitFit"].low) == -5

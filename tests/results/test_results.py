@@ -216,3 +216,15 @@ def test_a_users_text_is_not_read_as_maths():
     text = r"$\nonsense{$"
     tokens = pd.DataFrame({"position": [0], "token": [text], "part": [text], "value": [1.0]})
     assert png(plots.stamp(plots.token_attention(tokens, title=text), text)).startswith(b"\x89PNG")
+
+
+def test_crowded_names_of_lines_move_apart_and_leave_the_others_at_their_lines():
+    from peftlab import plots
+
+    ends = {"a": 100, "b": 99.9, "c": 99.8, "far": 50}
+    table = pd.DataFrame(
+        [(name, x, x * end) for name, end in ends.items() for x in (0, 1)], columns=["label", "x", "y"]
+    )
+    (ax,) = plots.labelled_lines(table, "x", "y", title="", y_range=(0, 100)).axes
+    heights = {text.get_text(): text.get_position()[1] for text in ax.texts}
+    assert heights == pytest.approx({"a": 1, "b": 0.93, "c": 0.86, "far": 0.5})
