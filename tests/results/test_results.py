@@ -174,8 +174,9 @@ def test_claims_without_runs_are_not_tested():
 def test_every_shipped_record_opens_and_the_store_is_small():
     store = results.Store(shipped("data") / "store")
     assert len(store.results()) == len(list(store.folder.glob("runs/*"))) > 0
+    synthetic = "adapterfusion-planted-quick", "catching-up-quick"
     for name in store.studies():
-        assert set(store.results(name).table().data_source) == {"synthetic" if "planted" in name else "folder"}
+        assert set(store.results(name).table().data_source) == {"synthetic" if name in synthetic else "folder"}
     written = [value for _, r in store.results().records for value in r.labels + r.predictions]
     assert not any(isinstance(value, str) for value in written), "corpus text, or text that quotes it"
     assert sum(path.stat().st_size for path in store.folder.rglob("*")) < 20e6
