@@ -17,7 +17,7 @@ PROBED_FUSION = FUSION.using(probes=on_first_seeds("muting", always=("attention"
 
 SOURCE_SEARCH = {SOURCE: Search(5e-4, 5e-3)}
 SEARCHES = {
-    HEAD: Search(1e-2, 1e-1),
+    HEAD: Search(1e-2, 5e-1),
     FULL: Search(5e-5, 5e-4),
     ADAPTER: Search(5e-4, 5e-3),
     TWICE_AS_LONG: Search(5e-4, 5e-3),

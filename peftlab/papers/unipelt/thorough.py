@@ -20,11 +20,11 @@ SEARCHES_100 = {
     PROBED_UNIPELT: Search(2e-4, 5e-3, chosen=2e-3),
 }
 SEARCHES_500 = {
-    HEAD: Search(1e-2, 1e-1),
+    HEAD: Search(1e-2, 5e-1),
     FULL: Search(5e-5, 5e-4),
     ADAPTER: Search(5e-4, 5e-3),
     PREFIX: Search(5e-4, 5e-3),
-    LORA: Search(1e-3, 1e-2),
+    LORA: Search(5e-4, 1e-2),
     PROBED_UNIPELT: Search(5e-4, 5e-3),
 }
 
