@@ -60,6 +60,8 @@ def _write_at_ends(ax: Any, names: list[tuple[float, str, str]]) -> None:
     heights, gap = list[float](), 0.07
     for value, _, _ in sorted(names):
         heights.append(max([to_height((0, value))[1], *(height + gap for height in heights)]))
-    for above, (height, (_, name, shade)) in enumerate(reversed(list(zip(heights, sorted(names), strict=True)))):
-        highest = 1 - gap * above  # This leaves room for the names above it.
-        ax.text(1.01, min(height, highest), name, transform=ax.transAxes, color=shade, va="center", weight="bold")
+    highest = 1.0  # From the top down, each name has to stay inside the axes and below the one before it.
+    for _, name, shade in sorted(names, reverse=True):
+        height = min(heights.pop(), highest)
+        ax.text(1.01, height, name, transform=ax.transAxes, color=shade, va="center", weight="bold")
+        highest = height - gap
