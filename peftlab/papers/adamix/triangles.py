@@ -22,6 +22,9 @@ class Measure(NamedTuple):
     colours: str  # The blue end of this colour map is the better one.
     digits: int
 
+    def signed(self, value: float) -> str:
+        return f"{value:+.{self.digits}f}" if value else "0"
+
 
 LOG_LOSS, SCORE = Measure("log_loss", "log-loss", "RdBu_r", 3), Measure("score", "score", "RdBu", 1)
 
@@ -67,7 +70,8 @@ def _draw_triangles(figure: Figure, axes: list[Any], table: pd.DataFrame, measur
         painted = _triangle(ax, plane[WEIGHTS].to_numpy() @ TRIANGLE, plane["rise"].to_numpy(), reach, measure)
         ax.set_title(label)
     axis = f"{measure.name} − the corners' mean"
-    figure.colorbar(painted, ax=axes, shrink=0.8, label=axis, ticks=[-reach, 0, reach], format="%+.2g")
+    ticks = [-reach, 0, reach]
+    figure.colorbar(painted, ax=axes, shrink=0.8, label=axis).set_ticks(ticks, labels=[*map(measure.signed, ticks)])
 
 
 def _triangle(ax: Any, places: np.ndarray, rise: np.ndarray, reach: float, measure: Measure) -> Any:
@@ -81,9 +85,7 @@ def _triangle(ax: Any, places: np.ndarray, rise: np.ndarray, reach: float, measu
         ax.text(x, y, number, ha="center", va="center")
     middle = np.linalg.norm(places - TRIANGLE.mean(axis=0), axis=1).argmin()
     box = {"fc": "white", "ec": "none", "alpha": 0.8, "pad": 1.5}
-    ax.text(
-        *places[middle], f"{rise[middle]:+.{measure.digits}f}", ha="center", va="center", size=9, color=INK, bbox=box
-    )
+    ax.text(*places[middle], measure.signed(rise[middle]), ha="center", va="center", size=9, color=INK, bbox=box)
     ax.set(xlim=(-0.12, 1.12), ylim=(-0.12, 1), aspect="equal")
     ax.axis("off")
     return painted
