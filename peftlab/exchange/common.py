@@ -56,7 +56,6 @@ def write_chat_format(run: Run, folder: Path) -> str:
     tokenizer = copy.deepcopy(codec.tokenizer)
     tokenizer.chat_template = codec.template
     tokenizer.save_pretrained(folder)
-    ends = sorted({codec.end, tokenizer.eos_token_id})
     return f"""
 tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
 
@@ -65,7 +64,7 @@ def reply(prompt):
     chat = [{{"role": "user", "content": prompt}}]
     inputs = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt", return_dict=True)
     how = {{"max_new_tokens": {codec.recipe.max_new_tokens}, "do_sample": False, "repetition_penalty": 1.0}}
-    how |= {{"eos_token_id": {ends}, "pad_token_id": {tokenizer.pad_token_id}}}
+    how |= {{"eos_token_id": {codec.stop_tokens}, "pad_token_id": {tokenizer.pad_token_id}}}
     tokens = model.generate(**inputs.to(model.device), **how)
     return tokenizer.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True).strip()"""
 

@@ -29,7 +29,7 @@ def write(run: Run, folder: Path) -> str:
     tokenizer = copy.deepcopy(run.codec.tokenizer)
     tokenizer.model_max_length = run.codec.max_length
     if isinstance(run.codec, ReplyCodec):
-        plain.generation_config.eos_token_id = sorted({run.codec.end, tokenizer.eos_token_id})
+        plain.generation_config.eos_token_id = run.codec.stop_tokens
     with no_bars():
         plain.save_pretrained(folder)
         tokenizer.save_pretrained(folder)

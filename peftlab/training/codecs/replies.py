@@ -41,6 +41,11 @@ class ReplyCodec(CausalCodec):
         ends = (token for token in self._ids(after) if token in special and special[token].special)
         return next(ends, self.tokenizer.eos_token_id)
 
+    @property
+    def stop_tokens(self) -> list[int]:
+        """Return the tokens at which generation stops, which are those that end a reply or a whole text."""
+        return sorted({self.end, self.tokenizer.eos_token_id})
+
     @cached_property
     def opening(self) -> list[int]:
         """Return the tokens that the template puts before every prompt, such as a default system message."""
@@ -68,7 +73,7 @@ class ReplyCodec(CausalCodec):
     def predict(self, model: Any, examples: list[Example]) -> list[Any]:
         batch = to_device(self._pad([{"input_ids": e["prompt"]} for e in examples], side="left"), model.device)
         limit = min(self.recipe.max_new_tokens or self.max_length, self.positions - batch["input_ids"].shape[1])
-        tokens = generate(model, batch, limit, self.recipe, eos_token_id=[self.end, self.tokenizer.eos_token_id])
+        tokens = generate(model, batch, limit, self.recipe, eos_token_id=self.stop_tokens)
         return [text.strip() for text in self.tokenizer.batch_decode(tokens, skip_special_tokens=True)]
 
     def _prompt(self, text: str) -> list[int]:
