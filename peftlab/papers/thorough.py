@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from peftlab.papers.baselines import ADAPTER, FULL, HEAD
 from peftlab.studies.arm import Arm, Search, at_every_rate
 from peftlab.studies.scales import BERT, MINILM, MINILM_HEAD_LR, T5_BASE, T5_SMALL
 from peftlab.studies.table import PILOT_SEEDS, Row, Setup
@@ -17,6 +18,14 @@ ON_BERT = Setup(EVERY_RUN | {"backbone": BERT, "max_length": 64}, {"head": {"hea
 # Adam remembers them for hundreds of steps.
 ON_T5_SMALL = Setup(EVERY_RUN | {"backbone": T5_SMALL, "max_length": 96, "clip": 0.1})
 ON_T5_BASE = ON_T5_SMALL.using(backbone=T5_BASE)
+
+# UniPELT and AdapterFusion are compared with the same baselines on the same small tasks, and so share those runs.
+TASKS_500, K_500 = ("sick", "stsb"), {"train_limit": 500, "max_steps": 400}
+BASELINES_500 = {
+    HEAD: Search(1e-2, 5e-1, chosen=2e-1),
+    FULL: Search(5e-5, 5e-4, chosen=1e-4),
+    ADAPTER: Search(5e-4, 5e-3, chosen=1e-3),
+}
 
 PROBED_SEEDS = 8
 

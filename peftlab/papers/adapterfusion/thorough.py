@@ -4,24 +4,19 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from peftlab.papers.adapterfusion.arms import FUSION, LONGER, SOURCE
-from peftlab.papers.baselines import ADAPTER, FULL, HEAD
-from peftlab.papers.thorough import ON_BERT, ON_MINILM, on_first_seeds, search_row
+from peftlab.papers.baselines import ADAPTER, HEAD
+from peftlab.papers.thorough import BASELINES_500, K_500, ON_BERT, ON_MINILM, TASKS_500, on_first_seeds, search_row
 from peftlab.studies.arm import Arm, Search, at_chosen_rates
 from peftlab.studies.job import Job
 from peftlab.studies.table import ONCE, Row, Setup
 
 SOURCES, SOURCE_SIZE = ("mnli", "qqp", "sst2"), {"train_limit": 9000, "max_steps": 1700}
-TARGETS, TARGET_SIZE = ("sick", "stsb"), {"train_limit": 500, "max_steps": 400}
+TARGETS, TARGET_SIZE = TASKS_500, K_500
 TWICE_AS_LONG = LONGER.using(max_steps=800)
 PROBED_FUSION = FUSION.using(probes=on_first_seeds("muting", always=("attention",)))
 
 SOURCE_SEARCH = {SOURCE: Search(5e-4, 5e-3)}
-SEARCHES = {
-    HEAD: Search(1e-2, 5e-1),
-    FULL: Search(5e-5, 5e-4),
-    ADAPTER: Search(5e-4, 5e-3),
-    TWICE_AS_LONG: Search(5e-4, 5e-3),
-}
+SEARCHES = {**BASELINES_500, TWICE_AS_LONG: Search(5e-4, 5e-3)}
 FUSION_SEARCH = {PROBED_FUSION: Search(1e-4, 1e-3)}
 
 

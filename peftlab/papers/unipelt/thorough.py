@@ -1,14 +1,13 @@
 """UniPELT at the scale "thorough": the whole against its parts, on 100 and 500 training rows."""
 
 from peftlab.papers.baselines import ADAPTER, FULL, HEAD, LORA
-from peftlab.papers.thorough import ON_BERT, ON_MINILM, on_first_seeds, search_row
+from peftlab.papers.thorough import BASELINES_500, K_500, ON_BERT, ON_MINILM, TASKS_500, on_first_seeds, search_row
 from peftlab.papers.unipelt.arms import FIGURE_3, PREFIX, UNIPELT, lora_times
 from peftlab.studies.arm import Search, at_chosen_rates
 from peftlab.studies.table import Row
 
 # From 100 rows of SICK, full fine-tuning learns too little (see the study "room").
 TASKS_100, K_100 = ("sst2", "stsb"), {"train_limit": 100, "max_steps": 200}
-TASKS_500, K_500 = ("sick", "stsb"), {"train_limit": 500, "max_steps": 400}
 PROBED_UNIPELT = UNIPELT.using(probes=on_first_seeds("gates"))
 
 SEARCHES_100 = {
@@ -20,12 +19,10 @@ SEARCHES_100 = {
     PROBED_UNIPELT: Search(2e-4, 5e-3, chosen=2e-3),
 }
 SEARCHES_500 = {
-    HEAD: Search(1e-2, 5e-1),
-    FULL: Search(5e-5, 5e-4),
-    ADAPTER: Search(5e-4, 5e-3),
-    PREFIX: Search(5e-4, 5e-3),
-    LORA: Search(5e-4, 1e-2),
-    PROBED_UNIPELT: Search(5e-4, 5e-3),
+    **BASELINES_500,
+    PREFIX: Search(5e-4, 5e-3, chosen=1e-3),
+    LORA: Search(5e-4, 1e-2, chosen=1e-3),
+    PROBED_UNIPELT: Search(5e-4, 5e-3, chosen=1e-3),
 }
 
 MAIN = [
