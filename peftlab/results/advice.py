@@ -5,6 +5,8 @@ import pandas as pd
 from peftlab.results import statistics
 from peftlab.results.runs import Results
 
+LARGE_LOSS = 5.0  # The advice warns if its choice could lose more than this many points.
+
 
 def standings(runs: Results) -> pd.DataFrame:
     """Return a row for each label on one task: its `score`, the interval from `low` to `high`, and its `gap`.
@@ -43,7 +45,9 @@ def advise(table: pd.DataFrame) -> tuple[str | None, str]:
     if len(close) == 1 and smallest["label"] == leader["label"]:
         return leader["label"], f"Use {leader['label']}.{rest}"
     cost = f"could cost up to {-smallest['gap_low']:.1f} points against {leader['label']}"
-    if smallest["gap_low"] > -0.05:
+    if smallest["gap_low"] < -LARGE_LOSS:
+        cost += ". That is a large risk, so add seeds or time before you rely on it"
+    elif smallest["gap_low"] > -0.05:
         cost = f"did no worse than {leader['label']} on these test rows"
     return smallest["label"], (
         f"The data cannot tell {_listed(close)} apart. Take {smallest['label']}, the smallest that reliably learns: it "

@@ -2,6 +2,7 @@
 
 import gc
 import math
+import statistics
 import time
 import warnings
 from collections.abc import Callable
@@ -27,6 +28,17 @@ from peftlab.training.stepper import Stepper
 
 LOADING_SECONDS = 1.0  # Loading and saving a run takes about this long.
 MIN_STEPS = 20
+
+
+class BudgetTooSmall(PeftlabError):
+    """The error for a time budget that the shortest useful runs, of `steps` steps, would take `factor` times over."""
+
+    def __init__(self, steps: int, factor: float) -> None:
+        super().__init__(
+            f"That budget allows too few steps to learn anything. Allow {math.ceil(1.2 * factor)} times as many "
+            "minutes, or take fewer methods, fewer test rows or a smaller backbone."
+        )
+        self.steps, self.factor = steps, factor
 
 
 def estimate_seconds(nodes: dict[str, Node], todo: set[str], device: str) -> pd.DataFrame:
@@ -65,12 +77,9 @@ def affordable_steps(plans: list[Plan], seconds: float, device: str) -> int:
     fixed = evaluating * evaluated + LOADING_SECONDS * len(plans)
     per_step = training * tokens["train"] * min(len(task.train), recipe.batch_size * recipe.accumulate)
     most, affordable = total_steps([len(task.train)], recipe), (seconds - fixed) / per_step
-    if affordable < min(most, MIN_STEPS):
-        needed = (fixed + per_step * min(most, MIN_STEPS)) / seconds
-        raise PeftlabError(
-            f"That budget allows too few steps to learn anything. Allow {math.ceil(1.2 * needed)} times as many "
-            "minutes, or take fewer methods, fewer test rows or a smaller backbone."
-        )
+    fewest = min(most, MIN_STEPS)
+    if affordable < fewest:
+        raise BudgetTooSmall(fewest, (fixed + per_step * fewest) / seconds)
     return min(most, int(affordable))
 
 
@@ -113,13 +122,13 @@ def _seconds_per_token(plan: Plan, device: str) -> tuple[float, float]:
         with torch.no_grad(), hardware.autocast():
             return forward(model.eval(), batch).loss.item()
 
-    return _fastest(lambda: stepper.step([batch]).item()) / tokens, _fastest(evaluate) / tokens
+    return _median_time(lambda: stepper.step([batch]).item()) / tokens, _median_time(evaluate) / tokens
 
 
-def _fastest(action: Callable[[], float]) -> float:
+def _median_time(action: Callable[[], float]) -> float:
     times = []
     for _ in range(3):
         started = time.perf_counter()
         action()
         times.append(time.perf_counter() - started)
-    return min(times)
+    return statistics.median(times)

@@ -26,6 +26,7 @@ from peftlab.results.record import Record
 from peftlab.results.runs import Results
 from peftlab.studies.cached import all_finished, records_of, saved_in, train_or_reuse
 from peftlab.studies.contest import Contest, compare
+from peftlab.studies.estimate import BudgetTooSmall
 from peftlab.studies.scales import SMOKE_CONTEST, STAND_INS, scale_named, with_rates_times
 from peftlab.tasks.load import load_task
 from peftlab.training.codecs.base import TruncationNotice
@@ -144,24 +145,33 @@ class Lab:
         return plans, all_finished(records_of(plans, self.device, None))
 
     def frozen_model_and_batches(
-        self, task: str, *, rows: int = 1000, steps: int = 80, batch_size: int = 16
+        self, task: str, *, rows: int = 1000, steps: int = 80, batch_size: int = 16, test_rows: int = 400
     ) -> tuple[Any, list[Batch], Batch]:
         """Return a frozen MiniLM with a new head, a batch for each step, and one batch of test rows.
 
         They are for a loop that the reader writes, on the CPU. The batches are drawn from `rows` training rows.
         At smoke scale there are only a few.
         """
-        steps, test_rows = (min(steps, 4), 32) if self.scale == "smoke" else (steps, 400)
+        steps, test_rows = (min(steps, 4), 32) if self.scale == "smoke" else (steps, test_rows)
         data = load_task(self._task(task), train_size=rows, test_size=test_rows, seed=self.seed)
         return frozen_model_and_batches(data, steps, batch_size, self.seed)
 
     def compare(self, methods: Any, task: Any, **settings: Any) -> Contest:
-        """Call `peftlab.compare` with this notebook's backbone, seed and device. At smoke scale it is cut short."""
+        """Call `peftlab.compare` with this notebook's backbone, seed and device. At smoke scale it is cut short.
+
+        A slow machine may take up to three times the minutes, so that a lesson does not stop there.
+        """
         short = SMOKE_CONTEST if self.scale == "smoke" else {}
         settings = {"backbone": self.backbone, "device": self.device, **self._overrides, **settings, **short}
         settings["lr_factors"] = [factor * self.lr_factor for factor in settings.get("lr_factors", [1])]
         with self._notices("Note"):
-            return compare(methods, task, **settings)
+            try:
+                return compare(methods, task, **settings)
+            except BudgetTooSmall as needed:
+                if needed.factor > 3:
+                    raise
+                self.say(f"*Here the shortest useful comparison takes about {needed.factor:.1f} times those minutes.*")
+                return compare(methods, task, **settings, max_steps=needed.steps)
 
     def upload(self) -> Upload:
         """Return a button that saves a reader's file in this notebook's folder. Its `path` then names that file."""

@@ -111,11 +111,14 @@ def test_figures_and_tables_keep_text_as_text(contest, backbones, monkeypatch):
     assert "end" in shown[0].data
 
 
-def test_the_budget_sets_the_steps(backbones, monkeypatch):
+@pytest.fixture
+def a_second_a_step(monkeypatch):
     monkeypatch.setattr(estimate, "_seconds_per_token", lambda *_: (1 / 16, 0))
     monkeypatch.setattr(estimate, "_tokens_per_row", lambda _: dict.fromkeys(["train", "validation", "test"], 1))
     monkeypatch.setattr(peftlab.studies.contest.Contest, "add", lambda *_: None)
 
+
+def test_the_budget_sets_the_steps(backbones, a_second_a_step):
     def steps(minutes):  # a second a step, and one to load, for each of six runs
         return peftlab.compare(["head", "lora"], ROWS, backbone=backbones["bert"], minutes=minutes).steps
 
@@ -124,11 +127,25 @@ def test_the_budget_sets_the_steps(backbones, monkeypatch):
         steps(1)
 
 
+def test_a_lesson_overruns_a_small_budget_with_a_notice(backbones, a_second_a_step, monkeypatch, tmp_path):
+    said = []
+    monkeypatch.setattr(peftlab.Lab, "say", staticmethod(said.append))
+    slow = peftlab.Lab("mine", scale="quick", backbone=backbones["bert"], out_dir=tmp_path)
+    assert slow.compare(["head", "lora"], ROWS, minutes=1).steps == 20 and "2.1 times" in said.pop()
+    with pytest.raises(PeftlabError, match="Allow 6 times as many"):
+        slow.compare(["head", "lora"], ROWS, minutes=0.5)
+
+
 @pytest.mark.parametrize(
     ("others", "choice", "words"),
     [
         ([(10, 80, -9, -2), (5, 70, -20, -9)], "a", "Use a. b and c are clearly behind."),
-        ([(10, 80, -3, 1), (5, 70, -20, -9)], "b", "cannot tell a and b apart. Take b, .* up to 3.0 points.* c is"),
+        (
+            [(10, 80, -3, 1), (5, 70, -20, -9)],
+            "b",
+            "cannot tell a and b apart. Take b, .* up to 3.0 points against a. c is",
+        ),
+        ([(10, 60, -29, 1), (5, 70, -20, -9)], "b", "up to 29.0 points against a. That is a large risk.* it. c is"),
         ([(200, 80, -3, 1), (5, 40, -60, 9)], "a", "cannot tell a, b and c apart. Take a"),
     ],
 )
