@@ -17,7 +17,8 @@ from peftlab.tasks.source import Source
 
 ROOT = Path(__file__).parents[2]
 every_notebook = pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
-every_lesson = pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/??_*.ipynb")), ids=lambda path: path.stem)
+WITH_EXERCISES = sorted([*ROOT.glob("notebooks/??_*.ipynb"), *ROOT.glob("notebooks/04b_*.ipynb")])
+every_lesson = pytest.mark.parametrize("path", WITH_EXERCISES, ids=lambda path: path.stem)
 
 
 def tagged(path, *tags):
@@ -144,8 +145,8 @@ def test_a_readers_own_loop_gets_a_frozen_backbone_and_a_head_that_fits_the_task
     monkeypatch.setattr("peftlab.workbook.own_loop.MINILM", backbones["bert"])
     lab = peftlab.Lab("mine", scale="quick", out_dir=tmp_path)
     for task, outputs in {"toy-tickets": 5, "toy-similarity": 1}.items():
-        model, batches, test = lab.frozen_model_and_batches(task, rows=20, steps=3, batch_size=4)
-        assert [len(batch["labels"]) for batch in [*batches, test]] == [4, 4, 4, 400]
+        model, batches, test = lab.frozen_model_and_batches(task, rows=20, steps=3, batch_size=4, test_rows=30)
+        assert [len(batch["labels"]) for batch in [*batches, test]] == [4, 4, 4, 30]
         output = model(**batches[0])
         output.loss.backward()
         assert output.logits.shape == (4, outputs)
