@@ -132,6 +132,7 @@ def test_a_lesson_overruns_a_small_budget_with_a_notice(backbones, a_second_a_st
     monkeypatch.setattr(peftlab.Lab, "say", staticmethod(said.append))
     slow = peftlab.Lab("mine", scale="quick", backbone=backbones["bert"], out_dir=tmp_path)
     assert slow.compare(["head", "lora"], ROWS, minutes=1).steps == 20 and "2.1 times" in said.pop()
+    assert slow.compare(["head", "lora"], ROWS, minutes=1, max_steps=None).steps == 20
     with pytest.raises(PeftlabError, match="Allow 6 times as many"):
         slow.compare(["head", "lora"], ROWS, minutes=0.5)
 

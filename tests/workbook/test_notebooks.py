@@ -144,6 +144,7 @@ def test_a_lab_falls_back_with_one_notice_and_reuses_finished_runs(backbones, tm
 def test_a_readers_own_loop_gets_a_frozen_backbone_and_a_head_that_fits_the_task(backbones, tmp_path, monkeypatch):
     monkeypatch.setattr("peftlab.workbook.own_loop.MINILM", backbones["bert"])
     lab = peftlab.Lab("mine", scale="quick", out_dir=tmp_path)
+    assert len(lab.frozen_model_and_batches("toy-tickets", rows=20, steps=1)[2]["labels"]) == 400
     for task, outputs in {"toy-tickets": 5, "toy-similarity": 1}.items():
         model, batches, test = lab.frozen_model_and_batches(task, rows=20, steps=3, batch_size=4, test_rows=30)
         assert [len(batch["labels"]) for batch in [*batches, test]] == [4, 4, 4, 30]
