@@ -171,7 +171,8 @@ class Lab:
                 if needed.factor > 3:
                     raise
                 self.say(f"*Here the shortest useful comparison takes about {needed.factor:.1f} times those minutes.*")
-                return compare(methods, task, **settings | {"max_steps": needed.steps})
+                settings["max_steps"] = needed.steps
+                return compare(methods, task, **settings)
 
     def upload(self) -> Upload:
         """Return a button that saves a reader's file in this notebook's folder. Its `path` then names that file."""
