@@ -10,10 +10,11 @@ __all__, __getattr__ = exports(
     {
         "theme": "stamp",
         "diagrams": "block_diagram decoder_diagram",
+        "method_diagrams": "lora_diagram prefix_diagram",
         "comparisons": "bars score_against_parameters scores",
         "lines": "learning_curves sweep",
         "line_chart": "labelled_lines",
-        "effects": "verdicts weight_against_effect",
+        "effects": "paired_differences verdicts weight_against_effect",
         "tables": "score_table text_table",
         "user_task": "confusion data_overview standings",
         # The figures below belong to the papers, and are offered here so that a notebook needs one import.

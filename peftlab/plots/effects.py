@@ -1,5 +1,6 @@
-"""Plots of differences in score: the papers' claims with their intervals, and the cost of removing a part."""
+"""Plots of differences in score: between two methods, in the papers' claims, and on removing a part."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -7,7 +8,33 @@ from matplotlib.figure import Figure
 
 from peftlab.plots.theme import CATEGORIES, GREY, INK, canvas, legend_beside, themed
 from peftlab.results.claim import POINTS
+from peftlab.results.runs import Results
 from peftlab.results.statistics import CONTRADICTED, SUPPORTED
+
+
+@themed
+def paired_differences(runs: Results, label: str, rivals: Sequence[str], *, title: str) -> Figure:
+    """Draw one method's score minus each rival's, with a dot for each seed and the interval of `Results.compare`."""
+    figure, (ax,) = canvas(title, 8.5, 1.8 + 0.6 * len(rivals))
+    for y, rival in enumerate(rivals):
+        found = runs.compare(label, rival)
+        scores = runs.only(label, rival).table().pivot_table("score", ["seed", "task", "train_size"], "label")
+        by_seed = (scores[label] - scores[rival]).dropna().unstack(["task", "train_size"]).dropna().mean(axis=1)
+        ax.scatter(by_seed, [y + 0.2] * len(by_seed), s=16, color=GREY, alpha=0.7, lw=0)
+        ax.scatter(found.effect, y, s=50, color=INK, zorder=3)
+        text = f"{found.effect:+.1f}"
+        if found.low is not None:
+            ax.hlines(y, found.low, found.high, color=INK, lw=2.5)
+            text += f" ({found.low:+.1f} to {found.high:+.1f})"
+        ax.text(1.02, y, text, transform=ax.get_yaxis_transform(), va="center", size=9.5)
+    ax.plot([], [], "o", color=GREY, ms=4, label="one seed")
+    ax.plot([], [], "o-", color=INK, lw=2.5, label="the mean, with its 95% interval")
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0.2)
+    ax.axvline(0, color=INK, lw=0.8)
+    ax.set_yticks(range(len(rivals)), [f"minus {rival}" for rival in rivals])
+    ax.set(ylim=(len(rivals) - 0.4, -0.5), xlabel=f"{label}'s lead, in points")
+    ax.grid(axis="y", visible=False)
+    return figure
 
 
 @themed

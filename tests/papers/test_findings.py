@@ -50,6 +50,8 @@ def test_with_100_rows_lora_is_as_good_as_any_method_and_unipelt_lacks_its_publi
     on_sst2 = results.stored("unipelt", scale="thorough").only(task="sst2", train_size=100)
     assert all(on_sst2.compare("LoRA", rival).low > 0 for rival in ("Head only", "Prefix", "Adapter"))
     assert -1 < on_sst2.compare("LoRA", "Full fine-tuning").low < 0
+    by_seed = on_sst2.table().pivot_table("score", "seed", "label")
+    assert (by_seed["LoRA"] > by_seed["Prefix"]).all() and by_seed["LoRA"].min() < by_seed["Prefix"].max()
     part, full, each_task = results.claims("unipelt", scale="thorough")[:3].itertuples()
     assert part.high < 0 and round(part.effect) == -3 and each_task.effect == part.effect
     assert round(full.low) == -2 and 0 < full.high < full.published

@@ -213,6 +213,20 @@ def test_a_heat_map_puts_each_value_in_its_cell():
     assert [tick.get_text() for tick in (*ax.get_yticklabels(), *ax.get_xticklabels())] == list("abza")
 
 
+def test_paired_differences_draws_each_seed_as_a_mean_over_tasks():
+    def runs(right_rows):
+        return [record([1] * right + [0] * (20 - right), seed, task) for (task, seed), right in right_rows.items()]
+
+    ahead = runs({("s", 0): 12, ("t", 0): 14, ("s", 1): 10, ("t", 1): 8, ("s", 2): 20})
+    rival = runs(dict.fromkeys([("s", 0), ("t", 0), ("s", 1), ("t", 1), ("s", 2), ("t", 2)], 10))
+    for run in ahead + rival:
+        run.settings |= {"options": {}, "backbone": "b", "recipe": {"lr": 1}}
+    (ax,) = plots.paired_differences(results.Results({"a": ahead, "b": rival}), "a", ["b"], title="").axes
+    seeds, mean, _ = ax.collections
+    assert seeds.get_offsets()[:, 0].tolist() == pytest.approx([15, -5])  # Seed 2 lacks a task, and is left out.
+    assert mean.get_offsets()[0, 0] == pytest.approx(5)
+
+
 def test_a_users_text_is_not_read_as_maths():
     text = r"$\nonsense{$"
     tokens = pd.DataFrame({"position": [0], "token": [text], "part": [text], "value": [1.0]})
