@@ -28,7 +28,8 @@ def feedback(answer: Any, expected: Any, hint: str) -> Feedback:
     if answer is None or (isinstance(answer, list) and answer and all(item is None for item in answer)):
         return Feedback(NOT_ATTEMPTED, "*Not answered yet.* Complete the function above, then run both cells again.")
     if problem := _difference(answer, _array(expected)):
-        return Feedback(WRONG, f"❌ **Not yet.** {problem} {hint}")
+        explanation = hint if isinstance(expected, bool) else f"{problem} {hint}"  # True and False explain nothing.
+        return Feedback(WRONG, f"❌ **Not yet.** {explanation}")
     return Feedback(RIGHT, "✅ **Correct.**")
 
 

@@ -14,6 +14,7 @@ import peftlab
 from peftlab import plots, widgets
 from peftlab.errors import DataUnavailable
 from peftlab.tasks.source import Source
+from peftlab.workbook.exercises import feedback
 
 ROOT = Path(__file__).parents[2]
 every_notebook = pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
@@ -53,6 +54,11 @@ def test_a_notebook_uses_only_public_names(path):
     assert not re.search(r"(from|import) peftlab\.|\._[a-z]", code)
     for package, name in re.findall(r"(?<![\w.])(peftlab|plots|results|studies|widgets)\.(\w+)", code):
         assert name in importlib.import_module(package if package == "peftlab" else f"peftlab.{package}").__all__
+
+
+def test_a_check_for_a_yes_or_no_gives_its_hint_and_no_numbers():
+    assert feedback(False, True, "Try again.") == ("wrong", "❌ **Not yet.** Try again.")
+    assert feedback(True, True, "Try again.").status == "right"
 
 
 @every_lesson
