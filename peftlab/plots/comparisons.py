@@ -44,7 +44,8 @@ def scores(table: pd.DataFrame, *, title: str = "Test scores") -> Figure:
     axes[0].set_yticks(range(len(labels)), labels)
     axes[0].set_ylim(len(labels) - 0.4, -0.6)
     under_title = (0.5, 1 - 0.22 / figure.get_figheight())
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="upper center", bbox_to_anchor=under_title, ncols=2)
+    entries = {name: handle for ax in axes for handle, name in zip(*ax.get_legend_handles_labels(), strict=True)}
+    figure.legend(entries.values(), entries.keys(), loc="upper center", bbox_to_anchor=under_title, ncols=2)
     return figure
 
 

@@ -46,6 +46,21 @@ def test_unipelts_thorough_study_follows_the_rules_and_its_gates_stay_open():
     assert abs(gates["prefix"].mean() - 0.5) < 0.05
 
 
+def test_with_500_rows_unipelt_is_level_with_its_rivals():
+    runs = results.stored("unipelt", scale="thorough").only(train_size=500)
+    assert runs.table().beats_constant.all() and runs.compare("UniPELT", "Head only").low > 3
+    leads = [runs.compare("UniPELT", part) for part in ("Prefix", "Adapter", "LoRA")]
+    assert all(lead.low < 0 < lead.effect for lead in leads)
+    part, full, each_task = results.claims("unipelt", scale="thorough")[3:6].itertuples()
+    assert part.low < 0 < part.high < part.published and each_task.verdict == "supported"
+    assert round(full.low) == -1 and 0 < full.high < full.published
+
+    gain = late_gain(runs).droplevel(1).round(1)
+    assert gain[gain > 0.25].to_dict() == {"Head only": 1.4, "Prefix": 0.7}
+    gates = runs.probe("gates").groupby("part").value.mean()
+    assert abs(gates["prefix"] - 0.5) < 0.05 and gates.drop("prefix").between(0.6, 0.75).all()
+
+
 def test_with_100_rows_lora_is_as_good_as_any_method_and_unipelt_lacks_its_published_lead():
     on_sst2 = results.stored("unipelt", scale="thorough").only(task="sst2", train_size=100)
     assert all(on_sst2.compare("LoRA", rival).low > 0 for rival in ("Head only", "Prefix", "Adapter"))
