@@ -11,6 +11,7 @@ __all__, __getattr__ = exports(
         "theme": "stamp",
         "diagrams": "block_diagram decoder_diagram",
         "method_diagrams": "lora_diagram prefix_diagram",
+        "site_diagrams": "adapter_diagram sites_diagram",
         "comparisons": "bars score_against_parameters scores",
         "lines": "learning_curves sweep",
         "line_chart": "labelled_lines",
