@@ -13,14 +13,20 @@ def attention(stored: PaperRuns) -> Drawn:
     table, runs = stored.probe("attention", FUSION)
     last = table["layer"].max()
     means = table[table["layer"] < last].groupby(["task", "part"], sort=False, as_index=False)["value"].mean()
-    return Drawn(_draw(means), runs, f"{runs.caption} · mean over tokens, seeds and layers 1 to {last - 1}")
+    sizes = runs.table().groupby("task")["train_size"].first()
+    return Drawn(_draw(means, sizes), runs, f"{runs.caption} · mean over tokens, seeds and layers 1 to {last - 1}")
 
 
-def _draw(means: pd.DataFrame) -> Figure:
+def _draw(means: pd.DataFrame, sizes: pd.Series) -> Figure:
+    """Order the tasks from the most training rows to the fewest. An adapter that is no target comes first."""
+    means = means.sort_values("part", key=lambda parts: -parts.map(sizes), kind="stable", na_position="first")
     favourites = means.loc[means.groupby("task")["value"].idxmax()]
     own = (favourites["task"] == favourites["part"]).sum()
     figure = fusion_attention(means.assign(layer=1))
     figure.suptitle(f"Under Fusion, {own} of {len(favourites)} tasks attend most to their own adapter", weight="bold")
-    figure.axes[0].set_title("")
+    ax = figure.axes[0]
+    tasks = [label.get_text() for label in ax.get_yticklabels()]
+    ax.set_yticks(range(len(tasks)), [f"{task} ({sizes[task]:,})" for task in tasks])
+    ax.set(title="", ylabel="target task (its training rows)")
     figure.set_size_inches(8, 2.2 + 0.3 * len(favourites))
     return figure
