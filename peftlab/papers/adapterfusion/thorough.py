@@ -17,7 +17,7 @@ PROBED_FUSION = FUSION.using(probes=on_first_seeds("muting", always=("attention"
 
 SOURCE_SEARCH = {SOURCE: Search(5e-4, 5e-3, chosen=1e-3)}
 SEARCHES = {**BASELINES_500, TWICE_AS_LONG: Search(5e-4, 5e-3, chosen=1e-3)}
-FUSION_SEARCH = {PROBED_FUSION: Search(1e-5, 1e-3)}
+FUSION_SEARCH = {PROBED_FUSION: Search(1e-5, 1e-3, chosen=2e-5)}
 
 
 def _pool(setup: Setup, source: Arm, own: Arm, **settings: Any) -> Callable[[str, int], dict[str, Job]]:
