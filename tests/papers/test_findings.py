@@ -34,6 +34,15 @@ def test_unipelts_thorough_rates_validated_best_and_lie_inside_their_searches():
         assert means.index.min() < means.idxmax() == lr < means.index.max()
 
 
+def test_adapterfusions_thorough_rates_validated_best_and_lie_inside_their_searches():
+    pilots = results.stored("adapterfusion-trials", scale="thorough").table()
+    chosen = {(job.label, job.settings["lr"]) for job in grid("adapterfusion", "thorough")}
+    assert {label for label, _ in chosen} == set(pilots.label)
+    for label, lr in chosen:
+        means = pilots[pilots.label == label].groupby("lr").validation_score.mean()
+        assert means.index.min() < means.idxmax() == lr < means.index.max()
+
+
 def test_unipelts_thorough_study_follows_the_rules_and_its_gates_stay_open():
     runs = results.stored("unipelt", scale="thorough").only(train_size=100)
     table = runs.table()
