@@ -25,21 +25,19 @@ def test_the_rates_are_those_that_validated_best(paper):
     assert means.idxmax().to_dict().items() <= rates.items()
 
 
-def test_unipelts_thorough_rates_validated_best_and_lie_inside_their_searches():
-    pilots = results.stored("unipelt-trials", scale="thorough").table()
-    searched = [job for job in grid("unipelt", "thorough") if job.label in set(pilots.label)]
-    assert searched
-    for label, rows, lr in {(job.label, job.settings["train_limit"], job.settings["lr"]) for job in searched}:
-        means = pilots[(pilots.label == label) & (pilots.train_size == rows)].groupby("lr").validation_score.mean()
-        assert means.index.min() < means.idxmax() == lr < means.index.max()
-
-
-def test_adapterfusions_thorough_rates_validated_best_and_lie_inside_their_searches():
-    pilots = results.stored("adapterfusion-trials", scale="thorough").table()
-    chosen = {(job.label, job.settings["lr"]) for job in grid("adapterfusion", "thorough")}
-    assert {label for label, _ in chosen} == set(pilots.label)
-    for label, lr in chosen:
-        means = pilots[pilots.label == label].groupby("lr").validation_score.mean()
+@pytest.mark.parametrize(
+    "paper, not_searched",
+    [("adapterfusion", set()), ("unipelt", {f"LoRA ×{multiplier}" for multiplier in (0.5, 1, 2, 3, 4)})],
+)
+def test_thorough_rates_validated_best_and_lie_inside_their_searches(paper, not_searched):
+    pilots = results.stored(f"{paper}-trials", scale="thorough").table()
+    jobs = grid(paper, "thorough")
+    assert {job.label for job in jobs} ^ set(pilots.label) == not_searched
+    chosen = {(job.label, job.settings["train_limit"], job.settings["lr"]) for job in jobs}
+    for label, rows, lr in (arm for arm in chosen if arm[0] not in not_searched):
+        # The stored runs of MNLI had 8,999 rows to train on, which is one short of the limit.
+        tried = pilots[(pilots.label == label) & pilots.train_size.between(rows - 1, rows)]
+        means = tried.groupby("lr").validation_score.mean()
         assert means.index.min() < means.idxmax() == lr < means.index.max()
 
 
