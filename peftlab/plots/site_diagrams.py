@@ -7,7 +7,7 @@ from peftlab.plots.theme import GREY, colour, themed
 
 
 def _end_of_block(sheet: Sheet, y: float, heading: str, formula: str) -> None:
-    """Draw the feed-forward sublayer, the sum that follows it, and the norm, along the height y."""
+    """Draw the feed-forward sublayer, the sum and the norm along the height y, and an adapter that feeds the sum."""
     sheet.ax.text(0, y + 2, heading, va="center", size=10, weight="bold")
     sheet.text(0.2, y, "x")
     sheet.arrow((0.5, y), (1.8, y))
@@ -15,6 +15,8 @@ def _end_of_block(sheet: Sheet, y: float, heading: str, formula: str) -> None:
     sheet.text(4.2, y + 0.35, "f")
     sheet.arrow((3.8, y), (12.03, y))
     sheet.arrow((1.1, y), (1.1, y - 1), (12.3, y - 1), (12.3, y - 0.27))
+    sheet.box(10.4, y + 1.4, "Adapter\nd → m → d", "pfeiffer", w=2.4, h=1.1)
+    sheet.arrow((11.6, y + 1.4), (12.3, y + 1.4), (12.3, y + 0.27), method="pfeiffer")
     sheet.dot(12.3, y)
     sheet.arrow((12.57, y), (13.2, y))
     sheet.box(13.9, y, "norm", w=1.4)
@@ -42,10 +44,6 @@ def adapter_diagram() -> Figure:
     s.text(6.9, y + 2.2, "the same norm as on the right", GREY)
     s.arrow((7.6, y + 1.4), (9.2, y + 1.4), method="pfeiffer")
     s.text(8.5, y + 1.75, "u")
-
-    for y in (5.9, 1.4):
-        s.box(10.4, y + 1.4, "Adapter\nd → m → d", "pfeiffer", w=2.4, h=1.1)
-        s.arrow((11.6, y + 1.4), (12.3, y + 1.4), (12.3, y + 0.27), method="pfeiffer")
     return s.figure
 
 
