@@ -18,11 +18,9 @@ def attention(stored: PaperRuns) -> Drawn:
 
 
 def _draw(means: pd.DataFrame, sizes: pd.Series) -> Figure:
-    """Order the tasks from the most training rows to the fewest. An adapter that is no target comes first."""
-    means = means.sort_values("part", key=lambda parts: -parts.map(sizes), kind="stable", na_position="first")
     favourites = means.loc[means.groupby("task")["value"].idxmax()]
     own = (favourites["task"] == favourites["part"]).sum()
-    figure = fusion_attention(means.assign(layer=1))
+    figure = fusion_attention(means.assign(layer=1), sizes=sizes)
     figure.suptitle(f"Under Fusion, {own} of {len(favourites)} tasks attend most to their own adapter", weight="bold")
     ax = figure.axes[0]
     tasks = [label.get_text() for label in ax.get_yticklabels()]

@@ -42,17 +42,21 @@ def _heat(ax: Any, grid: pd.DataFrame, annotate: bool = True) -> Any:
 
 
 @themed
-def fusion_attention(table: pd.DataFrame, layers: Sequence[int] | None = None) -> Figure:
+def fusion_attention(
+    table: pd.DataFrame, layers: Sequence[int] | None = None, *, sizes: pd.Series | None = None
+) -> Figure:
     """Draw the paper's Figure 4: for each layer, a heat map of each target task's attention on each adapter.
 
-    `table` holds `capture` tables with a `task` column.
+    `table` holds `capture` tables with a `task` column. With `sizes`, which gives each target's number of training
+    rows, the targets go from the most rows to the fewest, after the adapters that are no target.
     """
+    if sizes is not None:
+        table = table.sort_values("part", key=lambda parts: -parts.map(sizes), kind="stable", na_position="first")
     layers = layers or sorted(table["layer"].unique())
     columns = 2 if len(layers) == 4 else min(len(layers), 3)
     tasks, parts = table["task"].unique(), table["part"].unique()
-    order = {
-        name: n for n, name in enumerate(parts)
-    }  # With one order for rows and columns, own adapters are a diagonal.
+    # With one order for rows and columns, the own adapters are a diagonal.
+    order = {name: n for n, name in enumerate(parts)}
     tasks = sorted(tasks, key=lambda task: order.get(task, len(order)))
     title = "Where Fusion looks: mean attention on each adapter"
     width, row_height = max(7, 1.6 + 2.6 * columns), 0.45 + (0.42 if len(tasks) < 6 else 0.2) * len(tasks)
