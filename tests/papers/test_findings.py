@@ -58,6 +58,9 @@ def test_with_500_rows_unipelt_is_level_with_its_rivals():
     assert runs.table().beats_constant.all() and runs.compare("UniPELT", "Head only").low > 3
     leads = [runs.compare("UniPELT", part) for part in ("Prefix", "Adapter", "LoRA")]
     assert all(lead.low < 0 < lead.effect for lead in leads)
+    means = runs.only("Full fine-tuning", "Adapter", "Prefix", "LoRA", "UniPELT").table()
+    means = means.pivot_table("score", "label", "task")
+    assert (means.max() - means.min() < 2).all()
     part, full, each_task = results.claims("unipelt", scale="thorough")[3:6].itertuples()
     assert part.low < 0 < part.high < part.published and each_task.verdict == "supported"
     assert round(full.low) == -1 and 0 < full.high < full.published
@@ -77,9 +80,19 @@ def test_with_100_rows_lora_is_as_good_as_any_method_and_unipelt_lacks_its_publi
     part, full, each_task = results.claims("unipelt", scale="thorough")[:3].itertuples()
     assert part.high < 0 and round(part.effect) == -3 and each_task.effect == part.effect
     assert round(full.low) == -2 and 0 < full.high < full.published
-    on_bert = results.stored("unipelt").only("Adapter", "Prefix", "LoRA", "UniPELT", task="stsb", train_size=100)
+
+
+@pytest.mark.parametrize(
+    "task, published, ours",
+    [
+        ("stsb", [77.3, 57.7, 49.4, 79.4], [79.2, 81.4, 79.5, 79.4]),
+        ("sst2", [80.5, 60.9, 81.6, 82.4], [80.2, 77.9, 77.6, 78.4]),
+    ],
+)
+def test_unipelt_and_its_parts_on_bert_beside_the_paper(gated, task, published, ours):
+    on_bert = gated.only("Adapter", "Prefix", "LoRA", "UniPELT", task=task, train_size=100)
     means = on_bert.table(beside="unipelt").groupby("label", sort=False)[["published", "score"]].mean().round(1)
-    assert means.to_numpy().T.tolist() == [[77.3, 57.7, 49.4, 79.4], [79.2, 81.4, 79.5, 79.4]]
+    assert means.to_numpy().T.tolist() == [published, ours]
 
 
 def test_at_a_tuned_rate_a_larger_multiplier_converges_sooner_to_the_same_score():
@@ -122,7 +135,8 @@ def test_unipelts_gates(gated):
     assert spread.value.min() > 0.25 and spread["std"].mean() < spread.value.std() / 2
     weight, lost = (removal.groupby("part")[column].mean() for column in ("weight", "lost"))
     assert abs(weight["adapter"] - weight["lora"]) < 0.03 and lost["adapter"] > 20 and lost["lora"] < 2
-    assert gated.probe("clamping").groupby("change")["shift"].mean().idxmin() == "each gate at its own mean"
+    shifts = gated.probe("clamping").groupby("change")["shift"].mean()
+    assert shifts.idxmin() == "each gate at its own mean" and shifts.min() < 0.01
 
 
 def test_fusions_table(fused):
