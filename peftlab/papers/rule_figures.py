@@ -42,10 +42,16 @@ def _draw_search(ax: Any, rates: pd.DataFrame) -> None:
     ax.scatter(failed["lr"], failed["validation_score"], s=60, marker="x", color=INK, zorder=3)
     ax.set(xscale="log", xlabel="learning rate")
     ax.set_title(rates["label"].iloc[0], color=shade, weight="bold")
-    ax.margins(0.2)
+    ax.margins(0.25)
     ends = rates["lr"].min(), rates["lr"].max()
-    ax.set_xticks(ends, [f"{lr:.0e}".replace("e-0", "e-") if lr < 1 else f"{lr:g}" for lr in ends])
+    ax.set_xticks(ends, [_written(lr) for lr in ends])
     ax.minorticks_off()
+    for lr, score in zip(chosen["lr"], chosen["validation_score"], strict=True):
+        ax.annotate(_written(lr), (lr, score), (0, 9), textcoords="offset points", ha="center", size=9.5)
+
+
+def _written(lr: float) -> str:
+    return f"{lr:.0e}".replace("e-0", "e-") if lr < 1 else f"{lr:g}"
 
 
 def _validation(stored: PaperRuns) -> Drawn:

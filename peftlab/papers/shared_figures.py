@@ -15,8 +15,10 @@ def all_scores(stored: PaperRuns) -> Drawn:
 
 
 def all_verdicts(stored: PaperRuns) -> Drawn:
-    table, caption = claims_with_run_ids(stored.paper, stored.scale, stored.store), stored.main.caption
-    backbones = dict.fromkeys(runs.split(" · ")[1] for runs in table["runs"] if runs)
+    table = claims_with_run_ids(stored.paper, stored.scale, stored.store)
+    used, runs = set(" ".join(table["run_ids"].dropna()).split()), stored.main.table()
+    caption = stored.main.only(*runs["label"][runs["id"].isin(used)].unique()).caption
+    backbones = dict.fromkeys(line.split(" · ")[1] for line in table["runs"] if line)
     others = ", ".join(name for name in backbones if name not in caption)
     tested = table[table["verdict"] != UNTESTED]
     caption += f". Some rows: {others}" if others else ""

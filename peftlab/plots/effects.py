@@ -41,7 +41,7 @@ def paired_differences(runs: Results, label: str, rivals: Sequence[str], *, titl
 def verdicts(claims: pd.DataFrame, *, title: str = "The paper's claims, tested") -> Figure:
     """Draw our effects from `results.claims()`, with their 95% intervals, beside the published effects.
 
-    Each unit of measurement gets its own axis.
+    Each unit of measurement gets its own axis. A claim of "as good as" has a dotted line at the loss that it allows.
     """
     units = claims.groupby(claims["unit"] if "unit" in claims else [POINTS] * len(claims), sort=False)
     height = 1.3 + 0.65 * len(units) + (0.6 if len(claims) < 6 else 0.45) * len(claims)
@@ -50,7 +50,7 @@ def verdicts(claims: pd.DataFrame, *, title: str = "The paper's claims, tested")
         _draw_claims(ax, rows)
         ax.set_xlabel(unit)
     axes[0].plot([], [], "o-", color=GREY, lw=2.5, label="ours, with its 95% interval")
-    axes[0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0.2)
+    axes[0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, borderaxespad=0.2)
     return figure
 
 
@@ -70,6 +70,9 @@ def _draw_claims(ax: Any, claims: pd.DataFrame) -> None:
         ax.scatter(published, ys, marker="|", s=220, color=INK, label="published", zorder=4)
     if "published_here" in claims and (here := claims["published_here"].astype(float)).notna().any():
         ax.scatter(here, ys, marker="d", s=45, fc="none", ec=INK, label="published, on our tasks", zorder=4)
+    if "threshold" in claims and (margins := claims["threshold"].where(claims["threshold"] < 0)).notna().any():
+        tops, bottoms = [y - 0.4 for y in ys], [y + 0.4 for y in ys]
+        ax.vlines(margins, tops, bottoms, color=INK, lw=1, ls=":", label="the loss allowed")
     ax.axvline(0, color=GREY, lw=0.8)
     ax.set_yticks(ys, [text.replace(" (published", "\n(published") for text in claims["claim"]], size=9.5)
     ax.set_ylim(len(claims) - 0.5, -0.5)

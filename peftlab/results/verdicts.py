@@ -22,12 +22,20 @@ def judge(claim: Claim | Measure, runs: Results, scale: str | None, beside: Publ
     row |= dict.fromkeys(["published_here", "effect", "low", "high"]) | {"seeds": 0, "verdict": UNTESTED, "runs": ""}
     row |= {"unit": claim.unit if isinstance(claim, Measure) else POINTS}
     row |= dict.fromkeys(["scale", "against_published", "from_seeds", "from_rows", "seeds_to_settle", "run_ids"])
+    row |= {"threshold": _threshold(claim)}
     try:
         return row | (
             _compare(claim, runs, scale, beside) if isinstance(claim, Claim) else _measure(claim, runs, scale)
         )
     except PeftlabError:  # These runs hold nothing to compare.
         return row
+
+
+def _threshold(claim: Claim | Measure) -> float:
+    """Return the value with which the ends of the claim's interval are compared."""
+    if isinstance(claim, Measure):
+        return claim.at_most or 0.0
+    return -claim.margin if claim.margin else 0.0
 
 
 def _compare(claim: Claim, runs: Results, scale: str | None, beside: PublishedScores) -> dict[str, Any]:
@@ -41,7 +49,7 @@ def _compare(claim: Claim, runs: Results, scale: str | None, beside: PublishedSc
     found = used.compare(claim.a, claim.b, per_task=claim.per_task)
     # The published scores belong to the main study, and the "thorough" grids have tasks and sizes that they lack.
     here = None if claim.study or scale == "thorough" else _published_here(claim, beside(used))
-    details = _details(found, claim.published if here is None else here, -(claim.margin or 0.0), used, scale)
+    details = _details(found, claim.published if here is None else here, _threshold(claim), used, scale)
     return details | {"verdict": found.verdict(claim.margin), "published_here": here}
 
 
@@ -62,12 +70,12 @@ def _measure(claim: Measure, runs: Results, scale: str | None) -> dict[str, Any]
     found = judged = over_seeds(values.tolist())
     if claim.at_most is not None and found.low is not None and found.high is not None:
         judged = Comparison(claim.at_most - found.effect, claim.at_most - found.high, claim.at_most - found.low, 0)
-    return _details(found, claim.published, claim.at_most or 0.0, used, scale) | {"verdict": judged.verdict()}
+    return _details(found, claim.published, _threshold(claim), used, scale) | {"verdict": judged.verdict()}
 
 
 def _details(
-    found: Comparison, published: float | None, bar: float, used: Results, scale: str | None
+    found: Comparison, published: float | None, threshold: float, used: Results, scale: str | None
 ) -> dict[str, Any]:
-    learned = {"against_published": found.against(published), "seeds_to_settle": found.seeds_to_settle(bar)}
+    learned = {"against_published": found.against(published), "seeds_to_settle": found.seeds_to_settle(threshold)}
     ids = " ".join(dict.fromkeys(record.id for _, record in used.records))
     return vars(found) | learned | {"runs": used.caption, "scale": scale, "run_ids": ids}

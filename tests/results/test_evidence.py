@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from tiny import QUICK
 
-from peftlab import PeftlabError, results
+from peftlab import PeftlabError, plots, results
 from peftlab.results import Results, Store, tuning
 from peftlab.results.record import Record
 from peftlab.results.statistics import over_seeds
@@ -78,3 +78,11 @@ def test_a_study_whose_time_is_up_stops_cleanly_and_resumes(backbones, tmp_path)
     first = run_study("mine", jobs, store=tmp_path, minutes=1e-9)
     assert (first.ran, first.left) == (0, 2)
     assert run_study("mine", jobs, store=tmp_path).ran == len(Store(tmp_path).results("mine")) == 2
+
+
+def test_a_claim_of_parity_is_drawn_with_the_loss_that_it_allows():
+    claims = results.claims("unipelt", scale="thorough")[3:6]
+    assert claims.threshold.tolist() == [0, 0, -1]
+    (allowed,) = (x for x in plots.verdicts(claims).axes[0].collections if x.get_label() == "the loss allowed")
+    (line,) = (segment for segment in allowed.get_segments() if len(segment))
+    assert line.mean(axis=0) == pytest.approx([-1, 2])

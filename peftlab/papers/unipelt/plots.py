@@ -53,9 +53,10 @@ def alpha_sensitivity(table: pd.DataFrame, curves: pd.DataFrame, *, highlight: f
 def alpha_map(table: pd.DataFrame) -> Figure:
     """Draw LoRA's mean validation score for each multiplier and learning rate, and frame each multiplier's best."""
     scores = table.assign(multiplier=table["alpha"] / table["rank"]).pivot_table("validation_score", "multiplier", "lr")
-    at_one_rate, at_own_rate = (scores.max() - scores.min()).max(), np.ptp(scores.max(axis=1))
+    at_each_rate, at_own_rate = scores.max() - scores.min(), np.ptp(scores.max(axis=1))
     title = (
-        f"At one learning rate, LoRA's multiplier moves the score by up to {at_one_rate:.0f} points.\n"
+        f"At a learning rate of {at_each_rate.idxmax():g}, "
+        f"LoRA's multiplier moves the score by {at_each_rate.max():.0f} points.\n"
         f"With each multiplier at its own best rate, it moves it by {at_own_rate:.0f}"
     )
     figure, (ax,) = canvas(title, 8, 4.6)
