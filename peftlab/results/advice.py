@@ -46,8 +46,11 @@ def advise(table: pd.DataFrame) -> tuple[str | None, str]:
         return leader["label"], f"Use {leader['label']}.{rest}"
     cost = f"could cost up to {-smallest['gap_low']:.1f} points against {leader['label']}"
     if smallest["gap_low"] < -LARGE_LOSS:
-        cost += ". That is a large risk, so add seeds or time before you rely on it"
-    elif smallest["gap_low"] > -0.05:
+        return smallest["label"], (
+            f"The data cannot tell {_listed(close)} apart, and it is too early to choose. {smallest['label']} is the "
+            f"smallest that reliably learns, but it {cost}. Add seeds or time before you rely on it.{rest}"
+        )
+    if smallest["gap_low"] > -0.05:
         cost = f"did no worse than {leader['label']} on these test rows"
     return smallest["label"], (
         f"The data cannot tell {_listed(close)} apart. Take {smallest['label']}, the smallest that reliably learns: it "

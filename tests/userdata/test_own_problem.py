@@ -146,7 +146,7 @@ def test_a_lesson_overruns_a_small_budget_with_a_notice(backbones, a_second_a_st
             "b",
             "cannot tell a and b apart. Take b, .* up to 3.0 points against a. c is",
         ),
-        ([(10, 60, -29, 1), (5, 70, -20, -9)], "b", "up to 29.0 points against a. That is a large risk.* it. c is"),
+        ([(10, 60, -29, 1), (5, 70, -20, -9)], "b", "too early to choose. b is .* up to 29.0 points against a.* c is"),
         ([(200, 80, -3, 1), (5, 40, -60, 9)], "a", "cannot tell a, b and c apart. Take a"),
     ],
 )
