@@ -44,16 +44,18 @@ def advise(table: pd.DataFrame) -> tuple[str | None, str]:
     rest = f" {_listed(behind)} {'is' if len(behind) == 1 else 'are'} clearly behind." if len(behind) else ""
     if len(close) == 1 and smallest["label"] == leader["label"]:
         return leader["label"], f"Use {leader['label']}.{rest}"
+    among = " of them" if smallest.name in close.index else ""
+    reason = f"the smallest{among} that reliably learns"
     cost = f"could cost up to {-smallest['gap_low']:.1f} points against {leader['label']}"
     if smallest["gap_low"] < -LARGE_LOSS:
         return smallest["label"], (
-            f"The data cannot tell {_listed(close)} apart, and it is too early to choose. {smallest['label']} is the "
-            f"smallest that reliably learns, but it {cost}. Add seeds or time before you rely on it.{rest}"
+            f"The data cannot tell {_listed(close)} apart, and it is too early to choose. {smallest['label']} is "
+            f"{reason}, but it {cost}. Add seeds or time before you rely on it.{rest}"
         )
     if smallest["gap_low"] > -0.05:
         cost = f"did no worse than {leader['label']} on these test rows"
     return smallest["label"], (
-        f"The data cannot tell {_listed(close)} apart. Take {smallest['label']}, the smallest that reliably learns: it "
+        f"The data cannot tell {_listed(close)} apart. Take {smallest['label']}, {reason}: it "
         f"{'also validates best' if smallest['label'] == leader['label'] else cost}.{rest}"
     )
 

@@ -331,4 +331,7 @@ def test_on_the_tickets_the_small_methods_start_slower_and_then_catch_up():
     assert curves.loc[50].idxmax() == full and curves["Head only"].max() < 70
     assert curves.drop(columns="Head only").loc[100:].stack().between(95, 98).all()
     gaps = {label: runs.compare(label, full) for label in ("BitFit", "Adapter", "LoRA")}
-    assert all(gap.low < 0 < gap.high for gap in gaps.values()) and round(gaps["BitFit"].low) == -5
+    assert all(gap.low < 0 < gap.high for gap in gaps.values())
+    assert {round(gap.low) for gap in gaps.values()} == {-5}
+    assert (round(gaps["BitFit"].from_seeds, 1), round(gaps["BitFit"].from_rows, 1)) == (2.5, 1.5)
+    assert runs.table().groupby("label").validation_score.mean().drop("Head only").round(1).nunique() == 1
