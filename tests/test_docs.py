@@ -48,6 +48,7 @@ def test_the_page_of_results_matches_the_store():
         assert f"{c.claim} | {published} | {here} | {effect}{interval} | {c.verdict}" in page
     for c in results.claims(scale="thorough").dropna(subset="effect").itertuples():
         ours = f"{c.effect:+.2f} ({c.low:+.2f} to {c.high:+.2f})"
-        assert f"{c.claim} | {c.published:+.2f} | {ours} | {c.seeds:.0f} | {c.verdict} | {c.against_published}" in page
+        published, against = (f"{c.published:+.2f}", c.against_published) if pd.notna(c.published) else ("", "")
+        assert f"{c.claim} | {published} | {ours} | {c.seeds:.0f} | {c.verdict} | {against} |" in page
     for label, scores in results.stored("defaults").table().sort_values("seed").groupby("label").score:
         assert f"| {label} | {', '.join(f'{score:.1f}' for score in scores)} | {scores.mean():.1f} |" in page

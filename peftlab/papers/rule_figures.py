@@ -41,7 +41,7 @@ def _draw_search(ax: Any, rates: pd.DataFrame) -> None:
     ax.scatter(chosen["lr"], chosen["validation_score"], s=130, fc="none", ec=INK, zorder=3)
     ax.scatter(failed["lr"], failed["validation_score"], s=60, marker="x", color=INK, zorder=3)
     ax.set(xscale="log", xlabel="learning rate")
-    ax.set_title(rates["label"].iloc[0], color=shade, weight="bold")
+    ax.set_title(rates["label"].iloc[0].replace(", ", ",\n"), color=shade, weight="bold")
     ax.margins(0.25)
     ends = rates["lr"].min(), rates["lr"].max()
     ax.set_xticks(ends, [_written(lr) for lr in ends])
@@ -55,7 +55,9 @@ def _written(lr: float) -> str:
 
 
 def _validation(stored: PaperRuns) -> Drawn:
-    runs = stored.any_of(*stored.study("trials").labels)
+    """Runs that are trained once and serve every seed, such as the adapters in Fusion's pool, are left out."""
+    seeds = stored.any_of(*stored.study("trials").labels).table().groupby("label", sort=False)["seed"].nunique()
+    runs = stored.any_of(*seeds.index[(seeds > 1) | (seeds.max() == 1)])
     curves = runs.curves().dropna(subset="validation_score")
     means = curves.groupby(["train_size", "label", "method", "step"], sort=False, as_index=False)["validation_score"]
     lines = means.mean().rename(columns={"validation_score": "validation score"})

@@ -1,5 +1,7 @@
 """What the notebooks' prose says of the stored runs. If one of these fails, the runs changed and the prose must too."""
 
+from collections import Counter
+
 import pandas as pd
 import pytest
 
@@ -161,6 +163,32 @@ def test_fusions_attention(fused):
     assert pruning.query("k == 1 and lost > 30")[["task", "added"]].to_numpy().tolist() == [["cb", "cb"]]
     dropping = fused.probe("dropping").groupby("layer").lost.mean()
     assert set(dropping.nlargest(2).index) == {10, 11} and dropping[12] < 1
+
+
+def test_with_many_seeds_fusion_is_about_a_point_ahead_of_every_rival():
+    runs = results.stored("adapterfusion", scale="thorough").only(task=["sick", "stsb"])
+    leads = [runs.compare("Fusion", rival) for rival in ("Adapter", "Adapter, trained longer", "Full fine-tuning")]
+    assert [round(lead.effect, 1) for lead in leads] == [1.4, 1.2, 1.0] and all(lead.low > 0 for lead in leads)
+    assert runs.compare("Adapter, trained longer", "Adapter").high < 1
+    table = runs.table()
+    means = table.pivot_table("score", "label", "task")
+    over_full = means.loc["Fusion"] - means.loc["Full fine-tuning"]
+    assert over_full["sick"] > 3 * over_full["stsb"] > 0 and runs.only(task="stsb").compare("Fusion", "Adapter").low > 0
+    assert table[~table.beats_constant].label.tolist() == ["Head only"]
+
+    gain = late_gain(runs).droplevel(1).round(1)
+    assert gain[gain > 0.3].to_dict() == {"Head only": 1.6}
+    assert runs.only("Fusion").curves().groupby("step").validation_score.mean().idxmax() <= 100
+    in_fp32 = Counter(label for label, record in runs.records if record.environment["precision"] == "fp32")
+    assert in_fp32 == {"Fusion": 18, "Adapter": 18, "Head only": 8, "Adapter, trained longer": 4}
+
+
+def test_with_many_seeds_fusion_relies_on_the_targets_own_adapter():
+    muting = results.stored("adapterfusion", scale="thorough").probe("muting")
+    lost, weight = (muting.pivot_table(column, "part", "task") for column in ("lost", "weight"))
+    assert muting.seed.nunique() == 8 and weight.max().between(0.3, 0.55).all()
+    assert lost["sick"].dropna().round().to_dict() == {"sick": 10, "mnli": 1, "qqp": 1, "sst2": 0}
+    assert lost["stsb"].dropna().round().to_dict() == {"stsb": 10, "mnli": 0, "qqp": 0, "sst2": -1}
 
 
 def test_fusion_finds_the_planted_skill():

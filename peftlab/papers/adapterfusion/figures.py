@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from peftlab.papers.adapterfusion import headline
 from peftlab.papers.adapterfusion.arms import (
@@ -61,7 +62,7 @@ def _table_2(stored: PaperRuns) -> Drawn:
                 task: f"{arrows[int(gain > THRESHOLD) - int(gain < -THRESHOLD)]} {gain:+.1f}\n{theirs.get(task, '')}"
                 for task, gain in (means[fusion] - means[base]).dropna().items()
             }
-    note = f"points of accuracy, rounded; → is within {THRESHOLD} before rounding; the paper's arrow in grey"
+    note = f"points of score, rounded; → is within {THRESHOLD} before rounding; the paper's arrow in grey"
     return Drawn(
         text_table(pd.DataFrame(cells).reindex(means.index).T, title="Table 2: does Fusion help, or harm?", note=note),
         runs,
@@ -84,8 +85,16 @@ def _attention(stored: PaperRuns, label: str = FUSION, every_layer: bool = False
 
 
 def _muting(stored: PaperRuns) -> Drawn:
+    """A few target tasks get a panel each, with a point for each seed. More of them share their panels."""
     table, runs = stored.probe("muting", FUSION)
-    return Drawn(attention_against_effect(table), runs)
+    if table["task"].nunique() > 3:
+        return Drawn(attention_against_effect(table), runs)
+    return Drawn(_muting_by_task(table, "Does attention mean use? Muting one adapter at a time"), runs)
+
+
+def _muting_by_task(muting: pd.DataFrame, title: str) -> Figure:
+    table = muting.rename(columns={"weight": "mean attention", "lost": "points lost"})
+    return weight_against_effect(table, "mean attention", "points lost", title=title)
 
 
 def _lost(stored: PaperRuns, probe: str, column: str, x: str, title: str) -> Drawn:
@@ -113,9 +122,7 @@ def _forgetting(stored: PaperRuns) -> Drawn:
 
 def _planted(stored: PaperRuns) -> Drawn:
     runs = stored.study("planted")
-    title = "The planted experiment: which adapter does Fusion need?"
-    table = runs.probe("muting").rename(columns={"weight": "mean attention", "lost": "points lost"})
-    return Drawn(weight_against_effect(table, "mean attention", "points lost", title=title), runs)
+    return Drawn(_muting_by_task(runs.probe("muting"), "The planted experiment: which adapter does Fusion need?"), runs)
 
 
 def figures(stored: PaperRuns) -> dict[str, Drawing]:

@@ -21,10 +21,13 @@ def _draw(means: pd.DataFrame, sizes: pd.Series) -> Figure:
     favourites = means.loc[means.groupby("task")["value"].idxmax()]
     own = (favourites["task"] == favourites["part"]).sum()
     figure = fusion_attention(means.assign(layer=1), sizes=sizes)
-    figure.suptitle(f"Under Fusion, {own} of {len(favourites)} tasks attend most to their own adapter", weight="bold")
+    finding = f"{own} of {len(favourites)} tasks attend most to their own adapter"
+    if own == len(favourites):
+        finding = "each task attends most to its own adapter"
+    figure.suptitle(f"Under Fusion, {finding}", weight="bold")
     ax = figure.axes[0]
     tasks = [label.get_text() for label in ax.get_yticklabels()]
     ax.set_yticks(range(len(tasks)), [f"{task} ({sizes[task]:,})" for task in tasks])
     ax.set(title="", ylabel="target task (its training rows)")
-    figure.set_size_inches(8, 2.2 + 0.3 * len(favourites))
+    figure.set_size_inches(8, max(3.4, 2.2 + 0.3 * len(favourites)))
     return figure

@@ -31,8 +31,9 @@ def _heat(ax: Any, grid: pd.DataFrame, annotate: bool = True) -> Any:
     for (row, column), value in np.ndenumerate(grid.to_numpy()) if annotate else ():
         # A hundred labels would slow a widget down.
         if grid.size < 100 or value >= 0.1 or grid.index[row] == grid.columns[column]:
-            shade = "white" if value > 0.4 else INK
-            ax.text(column, row, f"{value:.2f}", ha="center", va="center", size=9, color=shade, in_layout=False)
+            text = "not in\npool" if np.isnan(value) else f"{value:.2f}"
+            shade = GREY if np.isnan(value) else "white" if value > 0.4 else INK
+            ax.text(column, row, text, ha="center", va="center", size=9, color=shade, in_layout=False)
     ax.set_xticks(range(grid.shape[1]), grid.columns)
     ax.set_yticks(range(len(grid)), grid.index)
     ax.tick_params(length=0)
@@ -117,7 +118,7 @@ def gain_over_full(table: pd.DataFrame) -> Figure:
         ax.axhline(0, color=GREY, lw=0.8)
         ticks = [f"{task}\n{rows:,} rows" if column == "score" else task for task, rows in sizes.items()]
         ax.set_xticks(range(len(sizes)), ticks, size=9)
-        ax.set(title=name, ylabel="points of accuracy", xlim=(-0.5, len(sizes) - 0.5))
+        ax.set(title=name, ylabel="points of score", xlim=(-0.5, len(sizes) - 0.5))
         ax.grid(axis="x", visible=False)
     limits = [limit for ax in axes for limit in ax.get_ylim()]
     for ax in axes:
