@@ -122,7 +122,8 @@ def run_notebook(path: Path, out: Path, parameters: dict[str, Any]) -> dict[str,
     with tempfile.TemporaryDirectory() as scratch, mock.patch.dict(os.environ):
         executed, recorded = Path(scratch, path.name), Path(scratch, "numbers.json")
         # The kernel inherits these. A progress bar in stored output is only noise.
-        os.environ.update(PEFTLAB_PROGRESS="0", PEFTLAB_HEADLESS="1", PEFTLAB_NUMBERS=str(recorded))
+        os.environ.update(PEFTLAB_PROGRESS="0", HF_HUB_DISABLE_PROGRESS_BARS="1")
+        os.environ.update(PEFTLAB_HEADLESS="1", PEFTLAB_NUMBERS=str(recorded))
         # The kernel uses Unix sockets in a private folder, because the default is unencrypted TCP.
         sockets = {"transport": "ipc", "ip": f"{scratch}/kernel"} if os.name == "posix" else {}
         try:

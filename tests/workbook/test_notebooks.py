@@ -15,6 +15,7 @@ from peftlab import plots, widgets
 from peftlab.errors import DataUnavailable
 from peftlab.tasks.source import Source
 from peftlab.workbook.exercises import feedback
+from peftlab.workbook.headless import WIDGET_NOTE
 
 ROOT = Path(__file__).parents[2]
 every_notebook = pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
@@ -36,6 +37,9 @@ def test_a_committed_notebook_is_complete_and_clean(path):
     assert sum("image/png" in data or "<table" in data.get("text/html", "") for data in shown) >= 4
     assert not any(output.output_type == "error" or output.get("name") == "stderr" for output in outputs)
     assert not re.search(r"widget-view|/home/|/tmp/|/root/|Synthetic data\.", path.read_text(encoding="utf-8"))
+    for cell in notebook.cells:  # The progress bar of a download would leave this note in a cell with no widget.
+        notes = [x for x in cell.get("outputs", []) if x.get("data", {}).get("text/markdown") == WIDGET_NOTE]
+        assert len(notes) <= len(re.findall(r"lab\.(explore|launch|upload)", cell.source))
     assert len(tagged(path, "parameters")) == 1 and ("appendix" in path.name or tagged(path, "nbval-check-output"))
     for link in re.findall(r"\]\(([^)]+)\)", "".join(c.source for c in notebook.cells if c.cell_type == "markdown")):
         assert link.startswith("https://") or (path.parent / link).exists()
