@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from peftlab.papers.paper_runs import Drawing, Drawn, PaperRuns
 from peftlab.plots.line_chart import labelled_lines
 from peftlab.plots.theme import INK, canvas, colour, themed
+from peftlab.results.runs import with_several_seeds
 from peftlab.results.tuning import late_gain, rate_search
 
 
@@ -56,8 +57,8 @@ def _written(lr: float) -> str:
 
 def _validation(stored: PaperRuns) -> Drawn:
     """Runs that are trained once and serve every seed, such as the adapters in Fusion's pool, are left out."""
-    seeds = stored.any_of(*stored.study("trials").labels).table().groupby("label", sort=False)["seed"].nunique()
-    runs = stored.any_of(*seeds.index[(seeds > 1) | (seeds.max() == 1)])
+    searched = stored.any_of(*stored.study("trials").labels)
+    runs = searched.only(*with_several_seeds(searched.table(), "label"))
     curves = runs.curves().dropna(subset="validation_score")
     means = curves.groupby(["train_size", "label", "method", "step"], sort=False, as_index=False)["validation_score"]
     lines = means.mean().rename(columns={"validation_score": "validation score"})

@@ -4,7 +4,7 @@ import inspect
 import io
 import math
 import textwrap
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from functools import cache, wraps
 from typing import Any, ParamSpec
 
@@ -12,7 +12,7 @@ import matplotlib
 import pandas as pd
 from matplotlib import font_manager
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from peftlab.methods.catalogue import CATALOGUE
 from peftlab.results.metrics import TITLES
@@ -57,7 +57,18 @@ def metric_title(table: Any) -> str:
     return TITLES[metrics[0]] if len(metrics) == 1 else "score"
 
 
+class _LogTicks(LogLocator):
+    """Ticks at the powers of ten. An axis that is too short to hold two of those gets ticks between them too."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Sequence[float]:
+        powers = super().tick_values(vmin, vmax)
+        if sum(vmin <= power <= vmax for power in powers) >= 2:
+            return powers
+        return LogLocator(subs=(1, 2, 5), numticks=9).tick_values(vmin, vmax)
+
+
 def plain_log_ticks(axis: Any, suffix: str = "") -> None:
+    axis.set_major_locator(_LogTicks())
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}{suffix}"))
     axis.set_minor_formatter(NullFormatter())
 

@@ -152,6 +152,12 @@ class Results:
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=KEYS)
 
 
+def with_several_seeds(table: pd.DataFrame, column: str) -> list[str]:
+    """Return the tasks or labels in `column` that have more than one seed. If none of them has, return them all."""
+    seeds = table.groupby(column, sort=False)["seed"].nunique()
+    return list(seeds.index[seeds > 1] if seeds.max() > 1 else seeds.index)
+
+
 def _identity(label: str, r: Record) -> dict[str, Any]:
     values = label, r.settings["method"], r.settings["task"], r.rows["train"], r.settings["seed"]
     return dict(zip(KEYS, values, strict=True))

@@ -243,3 +243,13 @@ def test_crowded_names_of_lines_move_apart_and_leave_the_others_at_their_lines()
     (ax,) = plots.labelled_lines(table, "x", "y", title="", y_range=(0, 100)).axes
     heights = {text.get_text(): text.get_position()[1] for text in ax.texts}
     assert heights == pytest.approx({"a": 1, "b": 0.93, "c": 0.86, "far": 0.5})
+
+
+@pytest.mark.parametrize("values", [(0.21, 0.24), (0.15, 0.6), (0.6, 3), (3, 70), (1, 1e6)])
+def test_a_log_axis_has_a_readable_scale_however_short_it_is(values):
+    table = pd.DataFrame({"label": "a", "step": [1, 2], "loss": values})
+    figure = plots.labelled_lines(table, "step", "loss", title="", log_y=True)
+    png(figure)
+    low, high = figure.axes[0].get_ylim()
+    shown = [label for label in figure.axes[0].get_yticklabels() if low <= label.get_position()[1] <= high]
+    assert 2 <= len(shown) <= 10 and all(float(x.get_text().replace(",", "")) > 0 for x in shown)

@@ -26,6 +26,7 @@ from peftlab.plots.comparisons import scores
 from peftlab.plots.effects import weight_against_effect
 from peftlab.plots.lines import sweep
 from peftlab.plots.tables import score_table, text_table
+from peftlab.results.runs import with_several_seeds
 
 SINGLE, MULTI = (ADAPTER, FUSION), (MULTI_TASK, FUSION_MULTI_TASK)
 METHODS = (HEAD, FULL, HOULSBY, ADAPTER, LONGER, FUSION, *MULTI)
@@ -33,9 +34,7 @@ THRESHOLD = 0.3  # As in the paper, a smaller difference than this counts as non
 
 
 def _scores(stored: PaperRuns) -> Drawn:
-    table = stored.any_of(FUSION).table()
-    seeds = table.groupby("task")["seed"].nunique()
-    runs = stored.any_of(*METHODS, task=set(seeds.index[seeds == seeds.max()]))
+    runs = stored.any_of(*METHODS, task=with_several_seeds(stored.any_of(FUSION).table(), "task"))
     figure = scores(runs.table(beside="adapterfusion"), title="Fusion, its adapters and the baselines")
     return Drawn(figure, runs, f"{runs.caption}. Published: BERT-base, on all rows")
 
@@ -100,7 +99,7 @@ def _muting_by_task(muting: pd.DataFrame, title: str) -> Figure:
 def _lost(stored: PaperRuns, probe: str, column: str, x: str, title: str) -> Drawn:
     """Draw the points of score lost against `column`. Tasks with several seeds get a panel each; the rest share one."""
     table, runs = stored.probe(probe, FUSION)
-    repeated = table.groupby("task")["seed"].transform("nunique") > 1
+    repeated = table["task"].isin(with_several_seeds(table, "task"))
     lines = table.rename(columns={column: x, "lost": "points lost"})
     lines["panel"] = table["task"].where(repeated, "the tasks with one seed")
     figure = sweep(lines, x, "points lost", title=title, panel="panel")
