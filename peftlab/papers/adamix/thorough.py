@@ -11,8 +11,8 @@ PROBED_ADAMIX = ADAMIX.using(probes=("routes",))
 SEARCHES = {
     HEAD: Search(1e-2, 1e-1),
     FULL: Search(5e-5, 5e-4),
-    ONE_ADAPTER: Search(5e-4, 5e-3),
-    PROBED_ADAMIX: Search(1e-3, 1e-2),
+    ONE_ADAPTER: Search(2e-4, 5e-3),
+    PROBED_ADAMIX: Search(5e-4, 1e-2),
     ONE_EXPERT: Search(5e-4, 5e-3),
 }
 
