@@ -9,8 +9,8 @@ from peftlab.studies.table import Row
 TASKS, SIZE = ["sick"], {"train_limit": 3000, "max_steps": 1500, "weight_decay": 0.1}
 PROBED_ADAMIX = ADAMIX.using(probes=("routes",))
 SEARCHES = {
-    HEAD: Search(1e-2, 1e-1),
-    FULL: Search(5e-5, 5e-4),
+    HEAD: Search(1e-2, 1e-1, chosen=2e-2),
+    FULL: Search(5e-5, 5e-4, chosen=1e-4),
     ONE_ADAPTER: Search(2e-4, 5e-3),
     PROBED_ADAMIX: Search(5e-4, 1e-2),
     ONE_EXPERT: Search(5e-4, 5e-3),
