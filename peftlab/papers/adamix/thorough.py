@@ -11,9 +11,9 @@ PROBED_ADAMIX = ADAMIX.using(probes=("routes",))
 SEARCHES = {
     HEAD: Search(1e-2, 1e-1, chosen=2e-2),
     FULL: Search(5e-5, 5e-4, chosen=1e-4),
-    ONE_ADAPTER: Search(2e-4, 5e-3),
-    PROBED_ADAMIX: Search(5e-4, 1e-2),
-    ONE_EXPERT: Search(5e-4, 5e-3),
+    ONE_ADAPTER: Search(2e-4, 5e-3, chosen=5e-4),
+    PROBED_ADAMIX: Search(5e-4, 1e-2, chosen=1e-3),
+    ONE_EXPERT: Search(5e-4, 5e-3, chosen=1e-3),
 }
 
 MAIN = [Row(TASKS, at_chosen_rates(SEARCHES), 8, ON_MINILM, **SIZE)]
