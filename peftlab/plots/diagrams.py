@@ -82,7 +82,8 @@ def block_diagram(*, gated: bool = False) -> Figure:
     s.text(12.55, 4.55, "f")
     s.arrow((12.9, y), (12.9, 5.65))
     s.arrow((10.1, y), (10.1, 6.2), (12.2, 6.2))
-    s.box(12.9, 6.2, "add,\nnorm", w=1.4, h=1.1)
+    s.box(12.9, 6.2, "add,\nnorm", w=1.4, h=1.1, faint=True)
+    s.text(12.9, 7.15, "the last norm, used twice", GREY)
     s.arrow((13.6, 6.2), (15.1, 6.2), method="pfeiffer")
     s.text(14.3, 6.55, "u")
     s.box(16.3, 6.2, "Adapter\nd → m → d", "pfeiffer", w=2.4, h=1.1)
@@ -110,7 +111,6 @@ def block_diagram(*, gated: bool = False) -> Figure:
             (7.4, 5.95),
             (9.4, 4.75),
             (12.2, 4.75),
-            (13.6, 6.75),
             (18.4, 4.75),
             (10.4, 1.3),
         )
