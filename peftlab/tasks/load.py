@@ -1,6 +1,7 @@
 """Loading a task's training, validation and test rows by the task's name."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -31,6 +32,7 @@ def load_task(
     train_limit: int | None = None,
     metric: str | None = None,
     validate_on: Literal["train", "dev"] = "train",
+    official_test: bool = False,
     **reading: Any,
 ) -> Task:
     """Load a named task, or make a task from a user's own rows.
@@ -42,9 +44,11 @@ def load_task(
     its training set. `train_limit`, `validation_size` and `test_size` are upper limits. `metric` chooses which of the
     task's metrics is the score. `validate_on="dev"` does what the Compacter paper does with small tasks: it uses half
     of the dev set for validation and the other half for testing. MNLI then validates on its mismatched split.
+    `official_test=True` tests on the official test set of a task whose test labels are public, such as SICK.
     """
     sizes = Sizes(train_size=train_size, validation_size=validation_size, test_size=test_size, seed=seed,
-                  train_limit=train_limit, metric=metric, validate_on=validate_on)  # fmt: skip
+                  train_limit=train_limit, metric=metric, validate_on=validate_on,
+                  official_test=official_test)  # fmt: skip
     reading = {option: value for option, value in reading.items() if value is not None}
     if not isinstance(name, str) or (name not in TASKS and is_path_or_hub_id(name)):
         return _own(name, sizes, **reading)
@@ -53,7 +57,10 @@ def load_task(
     if reading:
         raise PeftlabError(f"{name} is a named task, and {next(iter(reading))} is for your own rows. Leave it out.")
     info = TASKS[name].scored_by(metric)
-    (rows, source), (test, _) = _read(name, "train"), _read(name, "test")
+    if sizes.official_test:
+        test, (rows, source) = _official_test(name, sizes), _read(name, "train")
+    else:
+        (rows, source), (test, _) = _read(name, "train"), _read(name, "test")
 
     if sizes.validate_on == "train" or (name == "mnli" and (validation := _mismatched()) is None):
         validation, rows = _hold_out(rows, info)
@@ -76,6 +83,8 @@ def load_task(
 
 
 def _own(source: Any, sizes: Sizes, split_seed: Any = 0, **options: Any) -> Task:
+    if sizes.official_test:
+        raise PeftlabError("official_test is for named tasks. To test on your own rows, pass them as test.")
     if sizes.validate_on != "train" or (options and isinstance(source, Reading)):
         raise PeftlabError(f"{next(iter(options), 'validate_on')} does not apply to these rows. Leave it out.")
     if not isinstance(source, Reading):
@@ -87,6 +96,15 @@ def _own(source: Any, sizes: Sizes, split_seed: Any = 0, **options: Any) -> Task
 
 def _read(name: str, split: str) -> tuple[pd.DataFrame, str]:
     return SOURCES[name].read(split) if name in SOURCES else toy.read(name, "validation" if split == "test" else split)
+
+
+def _official_test(name: str, sizes: Sizes) -> pd.DataFrame:
+    public = [task for task, source in SOURCES.items() if source.public_test or source.test == "test"]
+    if name not in public:
+        raise PeftlabError(f"official_test applies to {', '.join(public)}, and not to {name}. Leave it out.")
+    if sizes.validate_on == "dev":
+        raise PeftlabError('validate_on="dev" would validate on half of the official test set. Leave it out.')
+    return replace(SOURCES[name], test="test").read("test")[0]
 
 
 def _hold_out(rows: pd.DataFrame, info: TaskInfo) -> tuple[pd.DataFrame, pd.DataFrame]:

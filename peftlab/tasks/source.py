@@ -33,6 +33,7 @@ class Source:
     hub_splits: Mapping[str, str] = field(default_factory=dict)
     revision: str | None = None
     folder: str | None = None  # This is a folder of the repository, for a revision that has no named configs.
+    public_test: bool = False  # This is true if the dev set serves as the test set although the test labels are public.
 
     def read(self, split: str) -> tuple[pd.DataFrame, str]:
         """Return the labelled rows of "train", "test" or an official split, and their origin, "folder" or "hub"."""

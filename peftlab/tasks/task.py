@@ -56,6 +56,7 @@ class Sizes(Options):
     train_limit: PositiveInt | None = None  # This is like train_size, but a task with fewer rows is not an error.
     metric: str | None = None  # None means the task's first metric.
     validate_on: Literal["train", "dev"] = "train"
+    official_test: bool = False  # If true, the test rows are the official test set, and not the dev set.
 
     def check_enough(self, name: str, rows: int) -> None:
         if (self.train_size or 0) > rows:

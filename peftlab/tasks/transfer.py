@@ -56,6 +56,7 @@ SOURCES = [
         "RobZamp/sick",
         tidy=lambda raw: raw.assign(sentence1=raw["sentence_A"], sentence2=raw["sentence_B"]),
         revision=CONVERTED,
+        public_test=True,
     ),
     Source(
         classes("scitail", "premise hypothesis", "entails neutral"),

@@ -98,6 +98,26 @@ def test_labels_written_as_words_get_their_numbers():
     assert [SOURCES["scitail"].info.labels[n] for n in SOURCES["scitail"].read("test")[0].label] == raw.label.tolist()
 
 
+def test_sicks_official_test_set_changes_the_test_rows_alone():
+    needs_rows("sick", "test")
+    usual, official = (peftlab.load_task("sick", test_size=None, official_test=choice) for choice in (False, True))
+    assert (len(usual.test), len(official.test)) == (495, 4906)
+    assert official.train.equals(usual.train) and official.validation.equals(usual.validation)
+
+
+@pytest.mark.parametrize(
+    "task, options, message",
+    [
+        ("toy-sentiment", {}, "applies to .*sick.*, and not to toy-sentiment"),
+        ("sick", {"validate_on": "dev"}, "would validate on half of the official test set"),
+        (pd.DataFrame({"text": ["a"], "label": ["b"]}), {}, "pass them as test"),
+    ],
+)
+def test_an_official_test_set_is_refused_where_there_is_none_or_it_would_choose_the_checkpoint(task, options, message):
+    with pytest.raises(PeftlabError, match=message):
+        peftlab.load_task(task, official_test=True, **options)
+
+
 def test_argument_is_brought_by_the_user_and_a_missing_split_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("PEFTLAB_DATA", str(tmp_path))
     (tmp_path / "argument").mkdir()

@@ -16,7 +16,8 @@ SEARCHES = {
     ONE_EXPERT: Search(5e-4, 5e-3, chosen=1e-3),
 }
 
-MAIN = [Row(TASKS, at_chosen_rates(SEARCHES), 8, ON_MINILM, **SIZE)]
+# SICK's dev set has only 495 rows, so the runs whose scores are reported take its official test set.
+MAIN = [Row(TASKS, at_chosen_rates(SEARCHES), 8, ON_MINILM, official_test=True, **SIZE)]
 TRIALS = [search_row(TASKS, SEARCHES, ON_MINILM, **SIZE)]
 # This rate was not searched for. It is the authors' own for BERT-base.
-BASE = [Row(TASKS, [ONE_ADAPTER, PROBED_ADAMIX], 8, ON_BERT, lr=4e-4, **SIZE)]
+BASE = [Row(TASKS, [ONE_ADAPTER, PROBED_ADAMIX], 8, ON_BERT, lr=4e-4, official_test=True, **SIZE)]
