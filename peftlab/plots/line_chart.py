@@ -7,6 +7,9 @@ from matplotlib.figure import Figure
 
 from peftlab.plots.theme import CATEGORIES, GREY, colour, drawable, panels, plain_log_ticks, themed
 
+STYLES = ("solid", "dashed", "dotted", "dashdot")
+TICK_CHARACTERS = 20  # Every x gets a tick if all their labels together are no longer than this.
+
 
 @themed
 def labelled_lines(
@@ -23,7 +26,7 @@ def labelled_lines(
     """Draw the mean of the column y against the column x, with a line for each `label`.
 
     A column `method` sets the colours, and with a column `seed` each seed gets a dot. `panel` names a column to split
-    the figure by, `mark` an x to point out, and `y_range` the ends of the y axis.
+    the figure by, `mark` an x to point out, and `y_range` the ends of the y axis. Lines of one colour differ in style.
     """
     parts, labels = list(table.groupby(panel, sort=False)) if panel else [("", table)], list(table["label"].unique())
     figure, axes = panels(
@@ -34,14 +37,16 @@ def labelled_lines(
         for label, rows in part.groupby("label", sort=False):
             shade = colour(rows["method"].iloc[0]) if "method" in rows else CATEGORIES[labels.index(label) % 6][0]
             means = rows.groupby(x)[y].mean()
-            ax.plot(means, color=shade, lw=2.2)
+            style = STYLES[sum(earlier == shade for _, _, earlier in names) % len(STYLES)]
+            ax.plot(means, color=shade, lw=2.2, ls=style)
             if "seed" in rows:
                 ax.scatter(rows[x], rows[y], s=14, color=shade, alpha=0.55, lw=0)
-            names.append((means.iloc[-1], str(label), shade))
+            names.append((means.iloc[-1], str(label) if style == "solid" else f"{label} ({style})", shade))
         if mark is not None:
             ax.axvline(mark, color=GREY, ls=":")
-        if part[x].nunique() <= 12:
-            ax.set_xticks(sorted(part[x].unique()), [f"{value:g}" for value in sorted(part[x].unique())])
+        ticks = {value: f"{value:g}" for value in sorted(part[x].unique())}
+        if len("".join(ticks.values())) <= TICK_CHARACTERS:
+            ax.set_xticks(list(ticks), list(ticks.values()))
         ax.set(xlabel=x, title=drawable(name), yscale="log" if log_y else "linear")
         if log_y:
             plain_log_ticks(ax.yaxis)

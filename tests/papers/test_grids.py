@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections import Counter
 
 import pytest
 from tiny import QUICK
@@ -30,6 +31,19 @@ def test_a_grid_still_gives_the_ids_of_its_stored_runs(name):
         pytest.skip("needs the tasks' rows")
     planned = {(label, run_id) for run_id, node in nodes.items() for label in node.labels}
     assert set(shipped_store().listed(name)) <= planned
+
+
+@pytest.mark.parametrize("paper", CLAIMS)
+def test_a_thorough_study_has_about_2000_test_rows_at_each_training_size(paper):
+    jobs = {(job.settings["train_limit"], job.task): job for job in grid(paper, "thorough")}
+    test_rows = Counter()
+    for (size, task), job in jobs.items():
+        sizes = {name: job.settings[name] for name in ("test_size", "official_test") if name in job.settings}
+        try:
+            test_rows[size] += len(load_task(task, **sizes).test)
+        except DataUnavailable:
+            pytest.skip("needs the tasks' rows")
+    assert min(test_rows.values()) >= 1995  # docs/results.md reports the studies that are five rows short.
 
 
 @pytest.mark.parametrize("scale", [scale for scale in SCALES if scale != "thorough"])

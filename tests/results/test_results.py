@@ -245,6 +245,13 @@ def test_crowded_names_of_lines_move_apart_and_leave_the_others_at_their_lines()
     assert heights == pytest.approx({"a": 1, "b": 0.93, "c": 0.86, "far": 0.5})
 
 
+def test_two_lines_of_one_method_differ_in_style_and_say_so():
+    table = pd.DataFrame({"label": ["a", "a", "b", "b"], "method": "adamix", "x": [1, 2] * 2, "y": [1, 2, 3, 4]})
+    (ax,) = plots.labelled_lines(table, "x", "y", title="").axes
+    assert [line.get_linestyle() for line in ax.lines] == ["-", "--"]
+    assert {text.get_text() for text in ax.texts} == {"a", "b (dashed)"}
+
+
 @pytest.mark.parametrize("values", [(0.21, 0.24), (0.15, 0.6), (0.6, 3), (3, 70), (1, 1e6)])
 def test_a_log_axis_has_a_readable_scale_however_short_it_is(values):
     table = pd.DataFrame({"label": "a", "step": [1, 2], "loss": values})

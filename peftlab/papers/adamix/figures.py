@@ -56,14 +56,21 @@ def _figure_1(stored: PaperRuns) -> Drawn:
 
 def _glue(stored: PaperRuns, number: int, arms: Sequence[str], backbone: str) -> Drawn:
     runs = stored.any_of(*arms)
-    figure = score_table(runs.table(beside="adamix"), title=f"Table {number}: GLUE")
+    table = runs.table(beside="adamix")
+    if table["published"].isna().all():
+        figure = score_table(runs.table(), title=f"Table {number}, on a task that the paper does not use")
+        return Drawn(figure, runs, _source(runs))
+    figure = score_table(table, title=f"Table {number}: GLUE")
     return Drawn(figure, runs, f"{_source(runs)}. Published: {backbone}, on all rows")
 
 
 def _all_routes(stored: PaperRuns) -> tuple[pd.DataFrame, Results, str]:
-    """Gather the routing comparisons of the main study and the ablations. A task's name includes its training steps."""
+    """Gather the routing comparisons of the main study, and of the ablations, which the scale "thorough" does not have.
+
+    A task's name includes its training steps.
+    """
     tables, records, captions = [], [], []
-    for runs in (stored.main, stored.study("ablations")):
+    for runs in (stored.main, *([] if stored.scale == "thorough" else [stored.study("ablations")])):
         tasks = dict.fromkeys(r.settings["task"] for _, r in runs.records if "routes" in r.probes)
         for one in (runs.only(ADAMIX, task=task) for task in tasks):
             tables.append(one.probe("routes").assign(task=_about(one), metric=one.table()["metric"][0]))
