@@ -1,7 +1,7 @@
 """Compacter at the scale "thorough", on a task that T5 did not see in pretraining."""
 
 from peftlab.papers.baselines import FULL, HEAD, UNTUNED
-from peftlab.papers.compacter.arms import COMPACTER, HOULSBY, NORMS, PLUS_PLUS
+from peftlab.papers.compacter.arms import COMPACTER, HOULSBY, LOW_RANK, NORMS, PLUS_PLUS
 from peftlab.papers.thorough import ON_T5_BASE, ON_T5_SMALL, search_row
 from peftlab.studies.arm import Search, at_chosen_rates
 from peftlab.studies.table import ONCE, Row
@@ -14,6 +14,7 @@ SEARCHES = {
     HOULSBY: Search(1e-3, 1e-2),
     COMPACTER: Search(5e-3, 5e-2),
     PLUS_PLUS: Search(5e-3, 5e-2),
+    LOW_RANK: Search(2e-3, 2e-2),
     NORMS: Search(1e-2, 1e-1),
 }
 
