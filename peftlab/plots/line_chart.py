@@ -5,9 +5,8 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from peftlab.plots.theme import CATEGORIES, GREY, colour, drawable, panels, plain_log_ticks, themed
+from peftlab.plots.theme import CATEGORIES, GREY, LINES, colour, drawable, panels, plain_log_ticks, themed
 
-STYLES = ("solid", "dashed", "dotted", "dashdot")
 TICK_CHARACTERS = 20  # Every x gets a tick if all their labels together are no longer than this.
 
 
@@ -37,7 +36,7 @@ def labelled_lines(
         for label, rows in part.groupby("label", sort=False):
             shade = colour(rows["method"].iloc[0]) if "method" in rows else CATEGORIES[labels.index(label) % 6][0]
             means = rows.groupby(x)[y].mean()
-            style = STYLES[sum(earlier == shade for _, _, earlier in names) % len(STYLES)]
+            style = LINES[sum(earlier == shade for _, _, earlier in names) % len(LINES)]
             ax.plot(means, color=shade, lw=2.2, ls=style)
             if "seed" in rows:
                 ax.scatter(rows[x], rows[y], s=14, color=shade, alpha=0.55, lw=0)

@@ -27,7 +27,7 @@ STYLES |= {"untuned": ("#555555", "h"), "own": ("#EE3377", "*")}
 CATEGORIES = list(zip(["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"], "o^vsDP", strict=True))
 # Dates and versions are left out of the metadata, so that an unchanged figure gives an identical file.
 FORMATS: dict[str, Any] = {"png": {"Software": None}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
-LINES = ["-", "--", ":", "-."]
+LINES = ["solid", "dashed", "dotted", "dashdot"]
 THEME: dict[Any, Any] = {
     "font.size": 10, "axes.titlesize": 10.5, "figure.titlesize": 12, "figure.titleweight": "bold",
     "axes.spines.top": False, "axes.spines.right": False, "axes.edgecolor": GREY, "axes.axisbelow": True,
