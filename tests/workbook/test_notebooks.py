@@ -19,7 +19,7 @@ from peftlab.workbook.headless import WIDGET_NOTE
 
 ROOT = Path(__file__).parents[2]
 every_notebook = pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
-WITH_EXERCISES = sorted([*ROOT.glob("notebooks/??_*.ipynb"), *ROOT.glob("notebooks/04b_*.ipynb")])
+WITH_EXERCISES = sorted([*ROOT.glob("notebooks/??_*.ipynb"), *ROOT.glob("notebooks/??b_*.ipynb")])
 every_lesson = pytest.mark.parametrize("path", WITH_EXERCISES, ids=lambda path: path.stem)
 
 
