@@ -53,6 +53,13 @@ def test_a_lesson_links_to_its_paper_and_trains_in_a_loop_on_the_page(path):
 
 
 @every_notebook
+def test_no_numbered_section_is_missing(path):
+    prose = "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "markdown")
+    numbers = [int(number) for number in re.findall(r"^## (\d+)\. ", prose, re.M)]
+    assert numbers == list(range(1, len(numbers) + 1))
+
+
+@every_notebook
 def test_a_notebook_uses_only_public_names(path):
     code = "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code")
     assert not re.search(r"(from|import) peftlab\.|\._[a-z]", code)
