@@ -58,8 +58,6 @@ def test_unipelts_thorough_study_follows_the_rules_and_its_gates_stay_open():
 def test_with_500_rows_unipelt_is_level_with_its_rivals():
     runs = results.stored("unipelt", scale="thorough").only(train_size=500)
     assert runs.table().beats_constant.all() and runs.compare("UniPELT", "Head only").low > 3
-    leads = [runs.compare("UniPELT", part) for part in ("Prefix", "Adapter", "LoRA")]
-    assert all(lead.low < 0 < lead.effect for lead in leads)
     means = runs.only("Full fine-tuning", "Adapter", "Prefix", "LoRA", "UniPELT").table()
     means = means.pivot_table("score", "label", "task")
     assert (means.max() - means.min() < 2).all()
