@@ -1,5 +1,6 @@
 """Plots of differences in score: between two methods, in the papers' claims, and on removing a part."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from matplotlib.figure import Figure
 from peftlab.plots.theme import CATEGORIES, GREY, INK, canvas, legend_beside, themed
 from peftlab.results.claim import POINTS
 from peftlab.results.runs import Results
-from peftlab.results.statistics import CONTRADICTED, SUPPORTED
+from peftlab.results.statistics import CONTRADICTED, SUPPORTED, written_interval
 
 
 @themed
@@ -23,9 +24,9 @@ def paired_differences(runs: Results, label: str, rivals: Sequence[str], *, titl
         ax.scatter(by_seed, [y + 0.2] * len(by_seed), s=16, color=GREY, alpha=0.7, lw=0)
         ax.scatter(found.effect, y, s=50, color=INK, zorder=3)
         text = f"{found.effect:+.1f}"
-        if found.low is not None:
+        if found.low is not None and found.high is not None:
             ax.hlines(y, found.low, found.high, color=INK, lw=2.5)
-            text += f" ({found.low:+.1f} to {found.high:+.1f})"
+            text += f" ({written_interval(found.low, found.high)})"
         ax.text(1.02, y, text, transform=ax.get_yaxis_transform(), va="center", size=9.5)
     ax.plot([], [], "o", color=GREY, ms=4, label="one seed")
     ax.plot([], [], "o-", color=INK, lw=2.5, label="the mean, with its 95% interval")
@@ -62,8 +63,10 @@ def _draw_claims(ax: Any, claims: pd.DataFrame) -> None:
         if pd.notna(claim["effect"]):
             ax.scatter(claim["effect"], y, color=shade, s=50, zorder=3)
         verdict = claim["verdict"].replace(" at this scale", "\n(one seed)" if claim.get("seeds") == 1 else "")
-        if pd.notna(claim["low"]):  # A count is the same for every seed, so its two ends are one number.
-            verdict += "\n" + " to ".join(dict.fromkeys(f"{claim[end]:+.1f}" for end in ("low", "high")))
+        if pd.notna(claim["low"]) and math.isclose(claim["low"], claim["high"]):  # A count is the same for every seed.
+            verdict += f"\n{claim['low']:+.1f}"
+        elif pd.notna(claim["low"]):
+            verdict += f"\n{written_interval(claim['low'], claim['high'])}"
         ax.text(1.02, y, verdict, transform=ax.get_yaxis_transform(), va="center", color=shade, size=9.5)
     ys = range(len(claims))
     if (published := claims["published"].astype(float)).notna().any():

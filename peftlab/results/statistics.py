@@ -59,9 +59,14 @@ class Comparison:
         return int(enough[0]) if len(enough) else None
 
     def __str__(self) -> str:
-        if self.low is None:
+        if self.low is None or self.high is None:
             return f"{self.effect:+.1f} points (one seed, so no interval)"
-        return f"{self.effect:+.1f} points (95% interval {self.low:+.1f} to {self.high:+.1f}, {self.seeds} seeds)"
+        return f"{self.effect:+.1f} points (95% interval {written_interval(self.low, self.high)}, {self.seeds} seeds)"
+
+
+def written_interval(low: float, high: float) -> str:
+    """An end close to zero gets a second decimal, since its side of zero decides the verdict."""
+    return " to ".join(f"{end:+.2f}" if 0 < abs(end) < 0.05 else f"{end:+.1f}" for end in (low, high))
 
 
 def compare(pairs: Sequence[Sequence[tuple[Record, Record]]]) -> Comparison:

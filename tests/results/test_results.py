@@ -252,6 +252,18 @@ def test_two_lines_of_one_method_differ_in_style_and_say_so():
     assert {text.get_text() for text in ax.texts} == {"a", "b (dashed)"}
 
 
+def test_a_point_that_would_hide_another_is_drawn_smaller():
+    rows = [("a", "pfeiffer", 85.0), ("b", "adamix", 85.1), ("c", "lora", 70.0)]
+    table = pd.DataFrame(rows, columns=["label", "method", "score"]).assign(percent=1.0, seed=0, metric="accuracy")
+    (ax,) = plots.score_against_parameters(table).axes
+    a, b, c = (points.get_sizes()[0] for points in ax.collections if points.get_label().endswith("%)"))
+    assert b < a == c
+
+
+def test_an_intervals_end_close_to_zero_shows_its_side():
+    assert str(statistics.Comparison(0.12, -0.014, 0.26, 8)) == "+0.1 points (95% interval -0.01 to +0.3, 8 seeds)"
+
+
 @pytest.mark.parametrize("values", [(0.21, 0.24), (0.15, 0.6), (0.6, 3), (3, 70), (1, 1e6)])
 def test_a_log_axis_has_a_readable_scale_however_short_it_is(values):
     table = pd.DataFrame({"label": "a", "step": [1, 2], "loss": values})
