@@ -29,7 +29,11 @@ def test_the_rates_are_those_that_validated_best(paper):
 
 @pytest.mark.parametrize(
     "paper, not_searched",
-    [("adapterfusion", set()), ("unipelt", {f"LoRA ×{multiplier}" for multiplier in (0.5, 1, 2, 3, 4)})],
+    [
+        ("adapterfusion", set()),
+        ("unipelt", {f"LoRA ×{multiplier}" for multiplier in (0.5, 1, 2, 3, 4)}),
+        ("adamix", set()),
+    ],
 )
 def test_thorough_rates_validated_best_and_lie_inside_their_searches(paper, not_searched):
     pilots = results.stored(f"{paper}-trials", scale="thorough").table()
@@ -226,6 +230,36 @@ def seeds_where_merging_beats_routes(routes):
     random = routes.query("mode == 'ensemble' and passes == 1 and repeat < 8").groupby("seed").score
     merged = routes.query("mode == 'merged'").set_index("seed").score
     return (merged > random.median()).sum(), (merged > random.max()).sum()
+
+
+def test_in_long_runs_adamix_starts_slowly_and_ends_level_with_one_adapter():
+    runs = results.stored("adamix", scale="thorough")
+    means = runs.table().groupby("label").score.mean().round(1)
+    assert runs.table().beats_constant.all() and round(runs.compare("AdaMix", "Head only").effect, 1) == 20.7
+    assert means.pop("Head only") == 64.5 and (means.min(), means.max()) == (85.0, 85.6)
+    assert means.idxmax() == "AdaMix, one expert"
+
+    curves = runs.curves()
+    validation = curves.pivot_table("validation_score", "step", "label").drop(columns="Head only")
+    behind = validation["AdaMix, one expert"] - validation["AdaMix"]
+    assert round(behind.iloc[0]) == 9 and behind.iloc[1:].between(0, 1).all()
+    assert (validation.max() - validation.loc[750] < 1).all()
+    loss = curves[curves.label == "AdaMix"].groupby(curves.step // 150).loss.mean()
+    assert loss[:10].is_monotonic_decreasing
+
+    adapter, full, one_expert = results.claims("adamix", scale="thorough")[:3].itertuples()
+    assert all(claim.low < 0 < claim.high for claim in (adapter, full, one_expert))
+    assert adapter.high < 0.5 and adapter.against_published == full.against_published == "smaller"
+
+
+def test_in_long_runs_merging_gives_nearly_all_of_an_ensembles_accuracy():
+    routes = results.stored("adamix", scale="thorough").probe("routes")
+    means = routes.groupby(["mode", "passes"]).score.mean()
+    lead = means["ensemble"] - means["merged", 1]
+    assert lead[1] < 0 < lead[2] < 0.05 and lead.loc[3:].between(0.05, 0.15).all()
+    assert seeds_where_merging_beats_routes(routes)[0] == 6
+    claims = results.claims("adamix", scale="thorough")
+    assert claims[claims.claim.str.match("Merging")][["low", "high"]].abs().max(axis=None) < 0.4
 
 
 def test_adamix_on_bert():

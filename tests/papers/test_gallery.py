@@ -33,3 +33,21 @@ def test_a_tables_csv_and_latex_hold_the_scores_of_the_runs_that_they_name(tmp_p
     assert latex.isascii() and latex.count("{") == latex.count("}") and len({row.count(" & ") for row in rows}) == 1
     mean = table.query("label == 'UniPELT' and task == 'sst2' and train_size == 100").score.mean()
     assert any(row.startswith("UniPELT") and f"{mean:.1f}" in row for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "scale", "title"),
+    [
+        ("adamix-headline", "thorough", "In one pass, the merged model scores 0.1 points below an ensemble of 8"),
+        ("adamix-headline", "reference", "Merging against an ensemble of 8: no clear difference on sst2 and cola"),
+        ("adamix-table-2", "thorough", "Table 2, on a task that the paper does not use"),
+        ("adamix-table-2", "reference", "Table 2: GLUE"),
+    ],
+)
+def test_a_title_fits_the_runs_of_its_scale(name, scale, title):
+    assert plots.stored_figure(name, scale=scale).get_suptitle() == title
+
+
+@pytest.mark.parametrize(("scale", "panels"), [("thorough", 1), ("reference", 3)])
+def test_adamixs_routes_include_the_ablations_only_where_those_are_stored(scale, panels):
+    assert len(plots.stored_figure("adamix-violins", scale=scale).axes) == panels

@@ -1,6 +1,7 @@
 """AdaMix's figures, drawn from stored runs."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 import pandas as pd
@@ -65,12 +66,15 @@ def _glue(stored: PaperRuns, number: int, arms: Sequence[str], backbone: str) ->
 
 
 def _all_routes(stored: PaperRuns) -> tuple[pd.DataFrame, Results, str]:
-    """Gather the routing comparisons of the main study, and of the ablations, which the scale "thorough" does not have.
+    """Gather the routing comparisons of the main study, and of the ablations if they are stored.
 
     A task's name includes its training steps.
     """
+    studies = [stored.main]
+    with suppress(MissingRuns):
+        studies.append(stored.study("ablations"))
     tables, records, captions = [], [], []
-    for runs in (stored.main, *([] if stored.scale == "thorough" else [stored.study("ablations")])):
+    for runs in studies:
         tasks = dict.fromkeys(r.settings["task"] for _, r in runs.records if "routes" in r.probes)
         for one in (runs.only(ADAMIX, task=task) for task in tasks):
             tables.append(one.probe("routes").assign(task=_about(one), metric=one.table()["metric"][0]))
@@ -97,6 +101,8 @@ def _table_7(stored: PaperRuns) -> Drawn:
 def _figure_4(stored: PaperRuns) -> Drawn:
     table, runs, source = _all_routes(stored)
     # A table without this column sampled its single routes with replacement, so it is left out.
+    if "calibration_error" not in table:
+        raise MissingRuns("These runs sampled their single routes with replacement. Try the scale reference.")
     return Drawn(plots.violins(table.dropna(subset="calibration_error")), runs, source)
 
 

@@ -17,15 +17,24 @@ def merging(stored: PaperRuns) -> Drawn:
     x, y = "passes that the ensemble averages", "ensemble's score − merged model's"
     both = scores[scores["mode"] == "ensemble"].merge(scores[scores["mode"] == "merged"], on=["task", "seed"])
     gaps = pd.DataFrame(
-        {"label": both["task"], "seed": both["seed"], x: both["passes_x"], y: both["score_x"] - both["score_y"]}
+        {"task": both["task"], "seed": both["seed"], x: both["passes_x"], y: both["score_x"] - both["score_y"]}
     )
 
-    largest = gaps[gaps[x] == gaps[x].max()].groupby("label", sort=False)[y]
-    outcomes = largest.agg(lambda gap: OUTCOMES[over_seeds(gap.tolist()).verdict()])
-    found = [f"{outcome} on {' and '.join(tasks.index)}" for outcome, tasks in outcomes.groupby(outcomes, sort=False)]
-    title = f"Merging against an ensemble of {gaps[x].max()}: {', '.join(found)}"
-    figure = labelled_lines(gaps.assign(task=gaps["label"]), x, y, title=title)
+    passes = gaps[x].max()
+    title = _title(gaps[gaps[x] == passes].set_index("task")[y], passes)
+    label = gaps["task"] if gaps["task"].nunique() > 1 else "ensemble"
+    figure = labelled_lines(gaps.assign(label=label), x, y, title=title)
     ax = figure.axes[0]
     ax.axhline(0, color="#222222", lw=1.5)
     ax.annotate("merged model", (1.01, 0), xycoords=ax.get_yaxis_transform(), va="center", weight="bold")
     return Drawn(figure, runs, f"{runs.caption}. A dot is one seed, and the line is their mean")
+
+
+def _title(gaps: pd.Series, passes: int) -> str:
+    """Say how large the gap is or, with several tasks, which way it goes on each. `gaps` is indexed by task."""
+    if gaps.index.nunique() == 1:
+        side = "below" if gaps.mean() > 0 else "above"
+        return f"In one pass, the merged model scores {abs(gaps.mean()):.1f} points {side} an ensemble of {passes}"
+    outcomes = gaps.groupby("task", sort=False).agg(lambda gap: OUTCOMES[over_seeds(gap.tolist()).verdict()])
+    found = [f"{outcome} on {' and '.join(tasks.index)}" for outcome, tasks in outcomes.groupby(outcomes, sort=False)]
+    return f"Merging against an ensemble of {passes}: {', '.join(found)}"
