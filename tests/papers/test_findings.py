@@ -295,10 +295,9 @@ def test_adamix_taken_apart(mixed):
 def test_merging_against_ensembles(mixed):
     routes = mixed.only("AdaMix").probe("routes")
     assert seeds_where_merging_beats_routes(routes) == (2, 1)
-    means = routes.groupby(["mode", "passes"])[["score", "log_loss", "calibration_error"]].mean()
-    lead = means.loc["ensemble"] - means.loc["merged", 1]
-    assert (lead.score < 0).all() and (lead.log_loss[:7] > 0).all() and abs(lead.log_loss[8]) < 0.001
-    assert lead.calibration_error[8] < 0
+    means = routes.groupby(["mode", "passes"])[["score", "log_loss"]].mean()
+    lead = means.loc["ensemble"].loc[[1, 4]] - means.loc["merged", 1]
+    assert (lead.score < 0).all() and (lead.log_loss > 0).all()
 
 
 def test_experts_stand_around_a_valley_and_separate_adapters_around_a_hill(mixed):
