@@ -62,6 +62,8 @@ def test_unipelts_thorough_study_follows_the_rules_and_its_gates_stay_open():
 def test_with_500_rows_unipelt_is_level_with_its_rivals():
     runs = results.stored("unipelt", scale="thorough").only(train_size=500)
     assert runs.table().beats_constant.all() and runs.compare("UniPELT", "Head only").low > 3
+    leads = [runs.compare("UniPELT", part) for part in ("Prefix", "Adapter", "LoRA")]
+    assert all(lead.low < 0 < lead.effect for lead in leads)
     means = runs.only("Full fine-tuning", "Adapter", "Prefix", "LoRA", "UniPELT").table()
     means = means.pivot_table("score", "label", "task")
     assert (means.max() - means.min() < 2).all()
@@ -295,9 +297,10 @@ def test_adamix_taken_apart(mixed):
 def test_merging_against_ensembles(mixed):
     routes = mixed.only("AdaMix").probe("routes")
     assert seeds_where_merging_beats_routes(routes) == (2, 1)
-    means = routes.groupby(["mode", "passes"])[["score", "log_loss"]].mean()
-    lead = means.loc["ensemble"].loc[[1, 4]] - means.loc["merged", 1]
-    assert (lead.score < 0).all() and (lead.log_loss > 0).all()
+    means = routes.groupby(["mode", "passes"])[["score", "log_loss", "calibration_error"]].mean()
+    lead = means.loc["ensemble"] - means.loc["merged", 1]
+    assert (lead.score < 0).all() and (lead.log_loss[:7] > 0).all() and abs(lead.log_loss[8]) < 0.001
+    assert lead.calibration_error[8] < 0
 
 
 def test_experts_stand_around_a_valley_and_separate_adapters_around_a_hill(mixed):
