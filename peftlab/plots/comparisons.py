@@ -57,6 +57,7 @@ def score_against_parameters(table: pd.DataFrame, *, title: str = "Score against
     bubble whose area is proportional to it.
     """
     figure, (ax,) = canvas(title, 9, max(4.2, 1.6 + 0.25 * table["label"].nunique()))
+    close = 0.02 * (table["score"].max() - table["score"].min())
     points, methods = list[tuple[float, float]](), []
     for (label, method, percent), rows in table.sort_values("percent", kind="stable").groupby(
         ["label", "method", "percent"], sort=False, dropna=False
@@ -71,7 +72,6 @@ def score_against_parameters(table: pd.DataFrame, *, title: str = "Score against
         ax.vlines(percent, seeds.min(), seeds.max(), color=colour(method), lw=1.2)
         face, edge = ("white", colour(method)) if method in methods else (colour(method), "white")
         style = {"fc": face, "ec": edge, "marker": marker(method), "lw": 0.8}
-        close = 0.02 * (table["score"].max() - table["score"].min())
         covers_another = any(x == percent and abs(y - seeds.mean()) < close for x, y in points)
         style["s"] = 25 if covers_another else 80
         ax.scatter(percent, seeds.mean(), label=f"{label} ({percent:.3g}%)", zorder=3, **style)
