@@ -9,13 +9,13 @@ from peftlab.studies.table import ONCE, Row
 # On SICK, a head alone comes too close to full fine-tuning (see the study "room").
 TASKS, SIZE = ["scitail"], {"train_limit": 500, "max_steps": 300}
 SEARCHES = {
-    HEAD: Search(1e-1, 1.0),
-    FULL: Search(2e-4, 2e-3),
-    HOULSBY: Search(1e-3, 1e-2),
-    COMPACTER: Search(5e-3, 5e-2),
-    PLUS_PLUS: Search(5e-3, 5e-2),
-    LOW_RANK: Search(2e-3, 2e-2),
-    NORMS: Search(1e-2, 1e-1),
+    HEAD: Search(2e-1, 2.0),
+    FULL: Search(5e-5, 5e-4),
+    HOULSBY: Search(5e-4, 5e-3),
+    COMPACTER: Search(1e-3, 1e-2),
+    PLUS_PLUS: Search(1e-3, 1e-2),
+    LOW_RANK: Search(1e-3, 1e-2),
+    NORMS: Search(5e-3, 5e-2),
 }
 
 MAIN = [
