@@ -8,13 +8,17 @@ from matplotlib.figure import Figure
 from peftlab.papers.paper_runs import Drawing, Drawn, PaperRuns
 from peftlab.plots.line_chart import labelled_lines
 from peftlab.plots.theme import INK, canvas, colour, themed
-from peftlab.results.runs import with_several_seeds
+from peftlab.results.runs import Results, with_several_seeds
 from peftlab.results.tuning import late_gain, rate_search
+
+
+def _mean_over(runs: Results) -> str:
+    return "mean over tasks and seeds" if runs.table()["task"].nunique() > 1 else "mean over seeds"
 
 
 def _rates(stored: PaperRuns) -> Drawn:
     runs = stored.study("trials").only(train_size=set(stored.main.table()["train_size"]))
-    legend = "A point is a mean over tasks and seeds. A ring marks the chosen rate, and a cross one where a run failed."
+    legend = f"A point is a {_mean_over(runs)}. A ring marks the chosen rate, and a cross one where a run failed."
     return Drawn(_score_against_rate(rate_search(runs)), runs, f"{runs.caption}\n{legend}")
 
 
@@ -32,7 +36,7 @@ def _score_against_rate(search: pd.DataFrame) -> Figure:
             _draw_search(ax, methods.get_group(label))
         for spare in row[len(methods) :]:
             spare.remove()
-        row[0].set_ylabel(f"validation score, {size:,} rows")
+        row[0].set_ylabel(f"{size:,} training rows:\nvalidation score")
     return figure
 
 
@@ -65,7 +69,7 @@ def _validation(stored: PaperRuns) -> Drawn:
     lines["panel"] = lines["train_size"].map("{:,} training rows".format)
     title = f"In the last quarter of training, no method gains more than {late_gain(runs).max():.1f} points"
     figure = labelled_lines(lines, "step", "validation score", title=title, panel="panel")
-    return Drawn(figure, runs, f"{runs.caption} · mean over tasks and seeds")
+    return Drawn(figure, runs, f"{runs.caption} · {_mean_over(runs)}")
 
 
 FIGURES_OF_THE_RULES: dict[str, Drawing] = {"trials": _rates, "validation": _validation}

@@ -154,6 +154,8 @@ def test_fusions_table(fused):
     assert table.query("method == 'head'").beats_constant.mean() == 0.5
     lead = ours["cb"] - ours["cb"]["Adapter"]
     assert lead["Adapter, trained longer"] > lead["Fusion"] / 2 and lead.idxmax() == "Adapter, multi-task"
+    fusions_lead = (ours.loc["Fusion"] - ours.loc["Adapter"]).round()
+    assert fusions_lead[["cb", "rte", "sick", "mrpc"]].tolist() == [6, 2, 0, 0]
     small = fused.only(task=["mrpc", "rte", "cb"])
     assert small.compare("Fusion", "Adapter").low > 0 > small.compare("Fusion", "Adapter, trained longer").low
 
@@ -164,6 +166,7 @@ def test_fusions_attention(fused):
     assert attention.loc[["sick", "mrpc", "rte", "cb"], ["mnli", "qqp"]].max().max() < 0.1
     pruning = fused.probe("pruning")
     assert pruning.query("k == 3").groupby("task").lost.mean().max() < 1.5
+    assert pruning.query("k == 1 and task != 'cb'").groupby("task").lost.mean().max() < 3.05
     assert pruning.query("k == 1 and lost > 30")[["task", "added"]].to_numpy().tolist() == [["cb", "cb"]]
     dropping = fused.probe("dropping").groupby("layer").lost.mean()
     assert set(dropping.nlargest(2).index) == {10, 11} and dropping[12] < 1
@@ -178,6 +181,7 @@ def test_with_many_seeds_fusion_is_about_a_point_ahead_of_every_rival():
     means = table.pivot_table("score", "label", "task")
     over_full = means.loc["Fusion"] - means.loc["Full fine-tuning"]
     assert over_full["sick"] > 3 * over_full["stsb"] > 0 and runs.only(task="stsb").compare("Fusion", "Adapter").low > 0
+    assert (means.loc["Fusion"] - means.loc["Adapter"]).round(1).tolist() == [1.5, 1.2]
     assert table[~table.beats_constant].label.tolist() == ["Head only"]
 
     gain = late_gain(runs).droplevel(1).round(1)

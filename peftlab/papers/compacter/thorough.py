@@ -18,6 +18,7 @@ SEARCHES = {
     NORMS: Search(5e-3, 5e-2),
 }
 
+# Beside the paper's claims, the study asks whether Compacter beats the low-rank adapter, which is of the same size.
 MAIN = [
     Row(TASKS, at_chosen_rates(SEARCHES), 10, ON_T5_SMALL, **SIZE),
     # The untuned model is asked in the words in which T5 was asked about entailment in pretraining.
