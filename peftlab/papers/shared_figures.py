@@ -16,7 +16,7 @@ def all_scores(stored: PaperRuns) -> Drawn:
 
 def all_verdicts(stored: PaperRuns) -> Drawn:
     table = claims_with_run_ids(stored.paper, stored.scale, stored.store)
-    used, runs = set(" ".join(table["run_ids"].dropna()).split()), stored.main.table()
+    used, runs = set(" ".join(table["run_ids"].dropna()).split()), stored.main.table().drop_duplicates("id")
     caption = stored.main.only(*runs["label"][runs["id"].isin(used)].unique()).caption
     backbones = dict.fromkeys(line.split(" · ")[1] for line in table["runs"] if line)
     others = ", ".join(name for name in backbones if name not in caption)

@@ -181,7 +181,7 @@ def test_with_many_seeds_fusion_is_about_a_point_ahead_of_every_rival():
     means = table.pivot_table("score", "label", "task")
     over_full = means.loc["Fusion"] - means.loc["Full fine-tuning"]
     assert over_full["sick"] > 3 * over_full["stsb"] > 0 and runs.only(task="stsb").compare("Fusion", "Adapter").low > 0
-    assert (means.loc["Fusion"] - means.loc["Adapter"]).round(1).tolist() == [1.5, 1.2]
+    assert (means.loc["Fusion"] - means.loc["Adapter"]).round(1).tolist() == [1.6, 1.1]
     assert table[~table.beats_constant].label.tolist() == ["Head only"]
 
     gain = late_gain(runs).droplevel(1).round(1)
@@ -256,6 +256,11 @@ def test_in_long_runs_adamix_starts_slowly_and_ends_level_with_one_adapter():
     adapter, full, one_expert = results.claims("adamix", scale="thorough")[:3].itertuples()
     assert all(claim.low < 0 < claim.high for claim in (adapter, full, one_expert))
     assert adapter.high < 0.5 and adapter.against_published == full.against_published == "smaller"
+
+
+def test_in_long_runs_the_consistency_loss_alone_brings_no_clear_gain():
+    lead = results.stored("adamix", scale="thorough").compare("AdaMix, one expert", "Adapter")
+    assert [round(points, 1) for points in (lead.low, lead.effect, lead.high)] == [-0.2, 0.3, 0.7]
 
 
 def test_in_long_runs_merging_gives_nearly_all_of_an_ensembles_accuracy():

@@ -51,3 +51,9 @@ def test_a_title_fits_the_runs_of_its_scale(name, scale, title):
 @pytest.mark.parametrize(("scale", "panels"), [("thorough", 1), ("reference", 3)])
 def test_adamixs_routes_include_the_ablations_only_where_those_are_stored(scale, panels):
     assert len(plots.stored_figure("adamix-violins", scale=scale).axes) == panels
+
+
+def test_a_caption_does_not_count_a_run_again_under_a_second_label():
+    """The first eight runs of LoRA also belong to the sweep of its multiplier, on which no claim rests."""
+    figure = plots.stored_figure("unipelt-verdicts", scale="thorough")
+    assert "12 or 16 seeds" in " ".join(" ".join(text.get_text() for text in figure.texts).split())
