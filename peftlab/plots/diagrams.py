@@ -96,11 +96,13 @@ def block_diagram(*, gated: bool = False) -> Figure:
     if gated:
         for x, row in ((4.3, 6.8), (4.3, 1.6), (6.3, 6.65), (16.3, 5.15)):
             s.dot(x, row, "G", "unipelt")
+        for x, row, state in ((4.1, 7.45, "h"), (5.3, 1.6, "h"), (7.3, 6.65, "h"), (15.3, 5.15, "u")):
+            s.text(x, row, f"× G({state})")
         s.dot(10.4, 1.3, "G", "unipelt")
         s.text(
             10.9,
             1.3,
-            "multiplies its branch by a number in (0, 1),\ncomputed from the states of the tokens",
+            "multiplies a part's output by a number in (0, 1),\nwhich it computes from h or from u",
             align="left",
         )
     else:
