@@ -15,7 +15,7 @@ SEARCHES = {
     COMPACTER: Search(1e-3, 1e-2),
     PLUS_PLUS: Search(1e-3, 1e-2),
     LOW_RANK: Search(1e-3, 1e-2),
-    NORMS: Search(5e-3, 5e-2),
+    NORMS: Search(1e-3, 1e-2),
 }
 
 # Beside the paper's claims, the study asks whether Compacter beats the low-rank adapter, which is of the same size.
