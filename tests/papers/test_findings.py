@@ -33,6 +33,7 @@ def test_the_rates_are_those_that_validated_best(paper):
         ("adapterfusion", set()),
         ("unipelt", {f"LoRA ×{multiplier}" for multiplier in (0.5, 1, 2, 3, 4)}),
         ("adamix", set()),
+        ("compacter", {"Untuned"}),
     ],
 )
 def test_thorough_rates_validated_best_and_lie_inside_their_searches(paper, not_searched):
@@ -41,8 +42,8 @@ def test_thorough_rates_validated_best_and_lie_inside_their_searches(paper, not_
     assert {job.label for job in jobs} ^ set(pilots.label) == not_searched
     chosen = {(job.label, job.settings["train_limit"], job.settings["lr"]) for job in jobs}
     for label, rows, lr in (arm for arm in chosen if arm[0] not in not_searched):
-        # The stored runs of MNLI had 8,999 rows to train on, which is one short of the limit.
-        tried = pilots[(pilots.label == label) & pilots.train_size.between(rows - 1, rows)]
+        # Two tasks had fewer rows than their limit: MNLI had 8,999 of 9,000, and SciTail 439 of 500.
+        tried = pilots[(pilots.label == label) & pilots.train_size.between(0.85 * rows, rows)]
         means = tried.groupby("lr").validation_score.mean()
         assert means.index.min() < means.idxmax() == lr < means.index.max()
 

@@ -9,13 +9,13 @@ from peftlab.studies.table import ONCE, Row
 # On SICK, a head alone comes too close to full fine-tuning (see the study "room").
 TASKS, SIZE = ["scitail"], {"train_limit": 500, "max_steps": 300}
 SEARCHES = {
-    HEAD: Search(2e-1, 2.0),
-    FULL: Search(5e-5, 5e-4),
-    HOULSBY: Search(5e-4, 5e-3),
-    COMPACTER: Search(1e-3, 1e-2),
-    PLUS_PLUS: Search(1e-3, 1e-2),
-    LOW_RANK: Search(1e-3, 1e-2),
-    NORMS: Search(1e-3, 1e-2),
+    HEAD: Search(2e-1, 2.0, chosen=1.0),
+    FULL: Search(5e-5, 5e-4, chosen=2e-4),
+    HOULSBY: Search(5e-4, 5e-3, chosen=1e-3),
+    COMPACTER: Search(1e-3, 1e-2, chosen=2e-3),
+    PLUS_PLUS: Search(1e-3, 1e-2, chosen=2e-3),
+    LOW_RANK: Search(1e-3, 1e-2, chosen=2e-3),
+    NORMS: Search(1e-3, 1e-2, chosen=2e-3),
 }
 
 # Beside the paper's claims, the study asks whether Compacter beats the low-rank adapter, which is of the same size.
