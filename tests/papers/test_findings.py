@@ -42,8 +42,9 @@ def test_thorough_rates_validated_best_and_lie_inside_their_searches(paper, not_
     assert {job.label for job in jobs} ^ set(pilots.label) == not_searched
     chosen = {(job.label, job.settings["train_limit"], job.settings["lr"]) for job in jobs}
     for label, rows, lr in (arm for arm in chosen if arm[0] not in not_searched):
-        # Two tasks had fewer rows than their limit: MNLI had 8,999 of 9,000, and SciTail 439 of 500.
-        tried = pilots[(pilots.label == label) & pilots.train_size.between(0.85 * rows, rows)]
+        # Two tasks had fewer rows to train on than their limit.
+        size = pilots.task.map({"mnli": 8999, "scitail": 439}).fillna(rows)
+        tried = pilots[(pilots.label == label) & (pilots.train_size == size)]
         means = tried.groupby("lr").validation_score.mean()
         assert means.index.min() < means.idxmax() == lr < means.index.max()
 
