@@ -2,8 +2,9 @@
 
 import pandas as pd
 
+from peftlab.papers.paper import paper_named
 from peftlab.papers.paper_runs import Drawn, PaperRuns
-from peftlab.papers.verdicts import claims_with_run_ids
+from peftlab.papers.verdicts import claims_of, claims_with_run_ids
 from peftlab.plots.comparisons import scores
 from peftlab.plots.effects import verdicts
 from peftlab.plots.tables import text_table
@@ -16,8 +17,10 @@ def all_scores(stored: PaperRuns) -> Drawn:
 
 def all_verdicts(stored: PaperRuns) -> Drawn:
     table = claims_with_run_ids(stored.paper, stored.scale, stored.store)
-    used, runs = set(" ".join(table["run_ids"].dropna()).split()), stored.main.table().drop_duplicates("id")
-    caption = stored.main.only(*runs["label"][runs["id"].isin(used)].unique()).caption
+    used, runs = set(" ".join(table["run_ids"].dropna()).split()), stored.main.table()
+    # One run can stand under several labels, of which a claim may name only one.
+    named = {label for claim in claims_of(paper_named(stored.paper)) for label in claim.labels}
+    caption = stored.main.only(*runs["label"][runs["id"].isin(used) & runs["label"].isin(named)].unique()).caption
     backbones = dict.fromkeys(line.split(" · ")[1] for line in table["runs"] if line)
     others = ", ".join(name for name in backbones if name not in caption)
     tested = table[table["verdict"] != UNTESTED]

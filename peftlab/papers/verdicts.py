@@ -51,11 +51,11 @@ def _rows(name: str | None, scale: str | None, store: PathLike | None, suffix: s
         {"paper": paper.name}
         | judge(claim, *runs_of(paper.name + claim.study + suffix), partial(Results.table, beside=paper.name))
         for paper in papers
-        for claim in _claims_of(paper)
+        for claim in claims_of(paper)
     ]
 
 
-def _claims_of(paper: Paper) -> list[Claim | Measure]:
+def claims_of(paper: Paper) -> list[Claim | Measure]:
     """A mistyped label would leave a claim "not tested" for ever, so a claim has to refer to declared arms."""
     listed = paper.file("claims").CLAIMS
     for claim in listed:

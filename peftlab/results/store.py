@@ -80,7 +80,8 @@ class Store:
         """Add these runs to the study `name`. Only their ids, settings and rows are read.
 
         An earlier run is dropped from the study if a new one has the same label, task and size but other settings.
-        Return how many were dropped.
+        Return how many were dropped. A listed run that has no record yet stays, because another process may be
+        training it. `results` leaves such runs out.
         """
         path, membership, new = self._study_path(name), Membership(runs), {record.id for _, record in runs}
         with self.lock(f"study-{name}"):

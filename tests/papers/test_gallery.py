@@ -38,7 +38,7 @@ def test_a_tables_csv_and_latex_hold_the_scores_of_the_runs_that_they_name(tmp_p
 @pytest.mark.parametrize(
     ("name", "scale", "title"),
     [
-        ("adamix-headline", "thorough", "In one pass, the merged model scores 0.1 points below an ensemble of 8"),
+        ("adamix-headline", "thorough", "The merged model scores 0.1 points below an ensemble of 8 routes"),
         ("adamix-headline", "reference", "Merging against an ensemble of 8: no clear difference on sst2 and cola"),
         ("adamix-table-2", "thorough", "Table 2, on a task that the paper does not use"),
         ("adamix-table-2", "reference", "Table 2: GLUE"),

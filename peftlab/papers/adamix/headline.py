@@ -34,7 +34,7 @@ def _title(gaps: pd.Series, passes: int) -> str:
     """Say how large the gap is or, with several tasks, which way it goes on each. `gaps` is indexed by task."""
     if gaps.index.nunique() == 1:
         side = "below" if gaps.mean() > 0 else "above"
-        return f"In one pass, the merged model scores {abs(gaps.mean()):.1f} points {side} an ensemble of {passes}"
+        return f"The merged model scores {abs(gaps.mean()):.1f} points {side} an ensemble of {passes} routes"
     outcomes = gaps.groupby("task", sort=False).agg(lambda gap: OUTCOMES[over_seeds(gap.tolist()).verdict()])
     found = [f"{outcome} on {' and '.join(tasks.index)}" for outcome, tasks in outcomes.groupby(outcomes, sort=False)]
     return f"Merging against an ensemble of {passes}: {', '.join(found)}"
