@@ -405,6 +405,6 @@ def test_on_the_tickets_the_small_methods_start_slower_and_then_catch_up():
     assert curves.drop(columns="Head only").loc[100:].stack().between(95, 98).all()
     gaps = {label: runs.compare(label, full) for label in ("BitFit", "Adapter", "LoRA")}
     assert all(gap.low < 0 < gap.high for gap in gaps.values())
-    assert {round(gap.low) for gap in gaps.values()} == {-5}
+    assert [round(gap.low, 1) for gap in gaps.values()] == [-5.4, -5.5, -4.9]
     assert (round(gaps["BitFit"].from_seeds, 1), round(gaps["BitFit"].from_rows, 1)) == (2.5, 1.5)
     assert runs.table().groupby("label").validation_score.mean().drop("Head only").round(1).nunique() == 1
