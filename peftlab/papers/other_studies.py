@@ -7,10 +7,10 @@ from peftlab.studies.scales import MINILM_HEAD_LR, SCALES, Scale
 from peftlab.studies.table import ONCE, PILOT_SEEDS, Row, Setup, Study, at_scales, setup_of
 
 
-def _defaults(scale: Scale) -> list[Row]:
+def _defaults(scale: Scale, seeds: int | None = None) -> list[Row]:
     """Do the default settings work on little data? These runs get 100 sentences of SST-2, and nothing else is set."""
-    arms = ADAPTER, LORA, Arm("unipelt"), HEAD
-    return [Row([scale.task("sst2")], arms, scale.seeds, Setup({"backbone": scale.backbone}), train_size=100)]
+    arms, setup = (ADAPTER, LORA, Arm("unipelt"), HEAD), Setup({"backbone": scale.backbone})
+    return [Row([scale.task("sst2")], arms, seeds or scale.seeds, setup, train_size=100)]
 
 
 # Which tasks have room to learn? No contested method runs here, and only validation rows are read.
@@ -52,6 +52,7 @@ DECODER = [Row(["e2e"], [UNTUNED], ONCE, ON_SMOLLM2), Row(["e2e"], at_chosen_rat
 
 STUDIES: dict[str, Study] = {
     "defaults": at_scales(SCALES, _defaults),
+    "defaults-base": {"thorough": _defaults(SCALES["reference"], seeds=8)},
     "catching-up": {"quick": CATCHING_UP},
     "room": {"thorough": ROOM},
     "decoder": {"thorough": DECODER},
