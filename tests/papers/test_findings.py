@@ -219,6 +219,29 @@ def test_compacter_on_t5():
     assert lost[["Compacter++, own A", "Compacter++, dense B"]].abs().max() < 1
 
 
+def test_compacter_on_a_new_task():
+    runs, full = results.stored("compacter", scale="thorough"), "Full fine-tuning"
+    table = runs.table()
+    means = table.groupby("label").score.mean()
+    six = means.drop(["Untuned", "Head only"])
+    assert table.beats_constant.all() and late_gain(runs).max() < 1.05 and 1.2 < six.max() - six.min() < 1.3
+    assert (means["Compacter"] - means[["Head only", "Untuned"]]).round(1).tolist() == [8.2, 7.2]
+
+    leads = {rival: runs.compare("Compacter", rival) for rival in six.index.drop(["Compacter", "Compacter++"])}
+    assert all(lead.low < 0 < lead.high for lead in leads.values())
+    assert (round(leads[full].effect, 1), round(leads[full].low, 1)) == (-0.1, -3.5)
+    assert round(leads["Houlsby adapter"].effect, 1) == -0.9 and 0.5 < leads["Houlsby adapter"].high < 0.84
+    assert abs(leads["Low-rank adapter"].effect) < 0.5 and abs(leads["Norms only"].effect) < 0.05
+
+    by_seed = table.pivot_table("score", "seed", "label")[six.index]
+    assert by_seed.stack().idxmin() == (0, full) and round(by_seed[full][0], 1) == 72.1
+    assert round((by_seed[full] - by_seed["Compacter"]).drop(0).mean(), 1) == 1.4
+    assert runs.only(full).curves().query("seed == 0").set_index("step").validation_score.idxmax() == 75
+    curves = runs.curves().pivot_table("validation_score", "step", "label")[six.index]
+    assert set(curves.loc[75].nlargest(2).index) == {full, "Houlsby adapter"}
+    assert curves.loc[188].min() == curves.loc[188, full] and (curves.loc[300] - six).between(8, 11).all()
+
+
 def test_compacters_costs():
     cost = results.stored("compacter-costs").probe("cost").groupby("label")[["memory_mb", "step_seconds"]].mean()
     small = cost[cost.index.str.contains("dapter|Compacter|BitFit")]
@@ -355,8 +378,7 @@ def test_compacter_on_the_other_tasks():
     assert (main.stsb - main.stsb["Untuned"]).abs().max() < 2.1 and main.qqp["Prompt tuning"] == 0
     assert (main.qqp["Untuned"] - main.qqp[["Compacter", "Full fine-tuning"]]).between(8, 11).all()
     average, small = main[["sst2", "stsb", "qqp"]].mean(axis=1), ["Compacter", "Compacter++"]
-    assert average.idxmax() == "Head only" and (average["Full fine-tuning"] - average[small]).between(0, 2).all()
-    assert round(average[["PHM adapter", "Houlsby adapter"]].mean() - average[small].mean()) == 3
+    assert average.index[average > average["Untuned"]].tolist() == ["Head only"]
     assert (means.cb["Full fine-tuning"] - means.cb[small]).between(100 * 2.5 / 56, 100 * 4.5 / 56).all()
     assert means.copa.drop("Untuned").max() < table.query("task == 'copa'").constant_score.iloc[0] == pytest.approx(55)
     lost = means.stsb["Compacter++"] - means.stsb

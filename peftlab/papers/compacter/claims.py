@@ -7,8 +7,9 @@ from peftlab.papers.compacter.arms import COMPACTER, HOULSBY, NORMS, PHM, PLUS_P
 from peftlab.results.claim import FEW_ROWS, PARITY, Claim, Measure
 from peftlab.results.runs import Results
 
-# A claim about GLUE also accepts SICK and SciTail, which T5 has not seen, and the smoke scale's built-in task.
-GLUE = ("sst2", "cola", "mrpc", "qqp", "stsb", "mnli", "qnli", "rte", "sick", "scitail", "toy-sentiment")
+NEW_TO_T5 = ("sick", "scitail")
+# A claim about GLUE also accepts the tasks that T5 has not seen, and the smoke scale's built-in task.
+GLUE = ("sst2", "cola", "mrpc", "qqp", "stsb", "mnli", "qnli", "rte", *NEW_TO_T5, "toy-sentiment")
 SUPERGLUE = ("boolq", "cb", "copa", "wic", "multirc")  # ReCoRD's answers are corpus text, which no record keeps.
 SAVES, ADDS = -1, 1
 

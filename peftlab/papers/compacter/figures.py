@@ -9,7 +9,7 @@ import pandas as pd
 from peftlab.papers.baselines import FULL, HEAD, UNTUNED
 from peftlab.papers.compacter import headline
 from peftlab.papers.compacter.arms import DENSE_B, FROZEN_NORMS, NORMS, OUTPUT_LAYER, OWN_A, PLUS_PLUS, SAID
-from peftlab.papers.compacter.claims import GLUE, SUPERGLUE
+from peftlab.papers.compacter.claims import GLUE, NEW_TO_T5, SUPERGLUE
 from peftlab.papers.compacter.published import NAMES
 from peftlab.papers.paper_runs import Drawing, Drawn, MissingRuns, PaperRuns
 from peftlab.papers.published import published
@@ -21,6 +21,11 @@ from peftlab.results.runs import Results
 
 METHODS = (UNTUNED, HEAD, *NAMES)
 ABLATIONS = [PLUS_PLUS, OWN_A, DENSE_B, FROZEN_NORMS, NORMS]
+
+
+def _methods(stored: PaperRuns) -> tuple[str, ...]:
+    """The norms alone are a main method of the thorough study. The other scales have them among the ablations."""
+    return (*METHODS, NORMS) if stored.scale == "thorough" else METHODS
 
 
 def _table(runs: Results) -> pd.DataFrame:
@@ -43,7 +48,7 @@ def _figure_1(stored: PaperRuns, with_said: bool) -> Drawn:
 
     Intrinsic-SAID is slow and may have run on fewer tasks, and an average needs the same tasks for every method.
     """
-    labels = stored.any_of(*METHODS, task=GLUE).labels
+    labels = stored.any_of(*_methods(stored), task=GLUE).labels
     runs = stored.all_of(*(label for label in labels if with_said or label != SAID), task=GLUE)
     if not with_said and runs.table()["task"].nunique() == stored.all_of(*labels, task=GLUE).table()["task"].nunique():
         raise MissingRuns("Every stored task has Intrinsic-SAID, so compacter-score-against-parameters shows them all.")
@@ -58,13 +63,19 @@ def _figure_1(stored: PaperRuns, with_said: bool) -> Drawn:
 
 
 def _scores(stored: PaperRuns) -> Drawn:
-    runs = stored.any_of(*METHODS)
+    runs = stored.any_of(*_methods(stored))
     return Drawn(scores(_table(runs).drop(columns="published")), runs)
 
 
 def _benchmark(stored: PaperRuns, number: str, name: str, tasks: tuple[str, ...]) -> Drawn:
-    runs = stored.any_of(*METHODS, task=tasks)
+    runs = stored.any_of(*_methods(stored), task=tasks)
     table = _table(runs)
+    head = "The head, T5's output layer, is not counted"
+    if table["task"].isin(NEW_TO_T5).all():
+        percent = table.groupby("label")["percent"].mean().map("{:.3g}".format).to_frame("percent\ntrained")
+        title = f"Table {number}, on a task that the paper does not use"
+        figure = score_table(table.drop(columns="published"), title=title, more=percent)
+        return Drawn(figure, runs, f"{runs.caption}. {head}")
 
     def beside(ours: str, theirs: float, form: str) -> str:
         return ours + (f"\n{form.format(theirs)}" if pd.notna(theirs) else "")
@@ -80,7 +91,6 @@ def _benchmark(stored: PaperRuns, number: str, name: str, tasks: tuple[str, ...]
             "percent\ninvalid": f"{rows['invalid_percent'].mean():.1f}",
         }
     figure = score_table(table, title=f"Table {number}: {name}", more=pd.DataFrame(more).T)
-    head = "The head, T5's output layer, is not counted"
     return Drawn(figure, runs, f"{runs.caption}. Published: T5-base, averaged over all of {name}. {head}")
 
 
