@@ -2,16 +2,30 @@
 
 from peftlab.papers.baselines import ADAPTER, FULL, HEAD, LORA, UNTUNED
 from peftlab.papers.thorough import ON_MINILM, ON_T5_SMALL, search_row
-from peftlab.studies.arm import Arm, Search, at_chosen_rates
-from peftlab.studies.scales import MINILM_HEAD_LR, SCALES, Scale
+from peftlab.papers.unipelt.arms import UNIPELT
+from peftlab.studies.arm import Arm, Search, at_chosen_rates, at_every_rate
+from peftlab.studies.scales import BERT, MINILM_HEAD_LR, SCALES, Scale
 from peftlab.studies.table import ONCE, PILOT_SEEDS, Row, Setup, Study, at_scales, setup_of
 
 
 def _defaults(scale: Scale, seeds: int | None = None) -> list[Row]:
     """Do the default settings work on little data? These runs get 100 sentences of SST-2, and nothing else is set."""
-    arms, setup = (ADAPTER, LORA, Arm("unipelt"), HEAD), Setup({"backbone": scale.backbone})
+    arms, setup = (ADAPTER, LORA, UNIPELT, HEAD), Setup({"backbone": scale.backbone})
     return [Row([scale.task("sst2")], arms, seeds or scale.seeds, setup, train_size=100)]
 
+
+# Would another rate, or longer training, do better than the defaults? The last step is scored, on validation rows.
+DEFAULTS_SEARCHES = {
+    arm.named(f"{arm}, {epochs} epochs", epochs=epochs): search
+    for arm in (LORA, UNIPELT)
+    for epochs, search in {15: Search(5e-4, 5e-3), 50: Search(2e-4, 1e-3)}.items()
+}
+DEFAULTS_TRIALS = [
+    Row(
+        ["sst2"], at_every_rate(DEFAULTS_SEARCHES), (*PILOT_SEEDS, 1002, 1003), Setup({"backbone": BERT}),
+        train_size=100, evaluations=1, validation_size=1000, test_size=1,
+    )
+]  # fmt: skip
 
 # Which tasks have room to learn? No contested method runs here, and only validation rows are read.
 PILOT, CHECK = PILOT_SEEDS[:1], {"test_size": 1, "validation_size": 1000, "evaluations": 4}
@@ -45,7 +59,7 @@ DECODER_SEARCHES = {
     Arm("dora", targets="all-linear"): Search(5e-4, 5e-3),
     ADAPTER.using(position="after_dropout"): Search(5e-4, 5e-3),
     Arm("compacter"): Search(2e-3, 2e-2),
-    Arm("unipelt"): Search(5e-4, 5e-3),
+    UNIPELT: Search(5e-4, 5e-3),
     Arm("adamix"): Search(5e-4, 5e-3),
 }
 DECODER = [Row(["e2e"], [UNTUNED], ONCE, ON_SMOLLM2), Row(["e2e"], at_chosen_rates(DECODER_SEARCHES), 5, ON_SMOLLM2)]
@@ -53,6 +67,7 @@ DECODER = [Row(["e2e"], [UNTUNED], ONCE, ON_SMOLLM2), Row(["e2e"], at_chosen_rat
 STUDIES: dict[str, Study] = {
     "defaults": at_scales(SCALES, _defaults),
     "defaults-base": {"thorough": _defaults(SCALES["reference"], seeds=8)},
+    "defaults-trials": {"thorough": DEFAULTS_TRIALS},
     "catching-up": {"quick": CATCHING_UP},
     "room": {"thorough": ROOM},
     "decoder": {"thorough": DECODER},
