@@ -18,7 +18,7 @@ def _defaults(scale: Scale, seeds: int | None = None) -> list[Row]:
 DEFAULTS_SEARCHES = {
     arm.named(f"{arm}, {epochs} epochs", epochs=epochs): search
     for arm in (LORA, UNIPELT)
-    for epochs, search in {15: Search(5e-4, 5e-3), 50: Search(2e-4, 1e-3)}.items()
+    for epochs, search in {15: Search(5e-4, 5e-3), 50: Search(2e-4, 2e-3)}.items()
 }
 DEFAULTS_TRIALS = [
     Row(

@@ -37,7 +37,9 @@ def scores(table: pd.DataFrame, *, title: str = "Test scores") -> Figure:
         if "published" in runs and runs["published"].notna().any():
             ys = [labels.index(label) for label in runs["label"]]
             ax.scatter(runs["published"], ys, marker="|", s=180, color=INK, label="published", zorder=4)
-        ax.axvline(runs["constant_score"].iloc[0], color=GREY, ls=":", label="always the same answer")
+        constant = runs["constant_score"].iloc[0]
+        if runs["score"].min() - constant < 60:  # A line that is farther away would squeeze the scores together.
+            ax.axvline(constant, color=GREY, ls=":", label="always the same answer")
         low, high = ax.get_xlim()
         ax.set_xlim(low, high + (high - low) * 0.08 * columns)  # This leaves room for the printed means.
         ax.set(xlabel=metric_title(runs), title=f"{task}, {size:,} rows" if count > 1 else "")
@@ -45,7 +47,8 @@ def scores(table: pd.DataFrame, *, title: str = "Test scores") -> Figure:
     axes[0].set_ylim(len(labels) - 0.4, -0.6)
     under_title = (0.5, 1 - 0.22 / figure.get_figheight())
     entries = {name: handle for ax in axes for handle, name in zip(*ax.get_legend_handles_labels(), strict=True)}
-    figure.legend(entries.values(), entries.keys(), loc="upper center", bbox_to_anchor=under_title, ncols=2)
+    if entries:
+        figure.legend(entries.values(), entries.keys(), loc="upper center", bbox_to_anchor=under_title, ncols=2)
     return figure
 
 

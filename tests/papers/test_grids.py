@@ -83,8 +83,8 @@ def test_a_search_tries_four_rates_or_more_on_seeds_of_its_own_and_cannot_see_th
     for name in (name for name, study in all_studies().items() if name.endswith("-trials") and "thorough" in study):
         rates = {}
         for job in grid(name, "thorough"):
-            assert job.settings["seed"] in (1000, 1001) and job.settings["test_size"] == 1
-            rates.setdefault((job.label, job.settings["train_limit"]), set()).add(job.settings["lr"])
+            assert job.settings["seed"] in range(1000, 1004) and job.settings["test_size"] == 1
+            rates.setdefault((job.label, job.settings.get("train_limit")), set()).add(job.settings["lr"])
         assert min(map(len, rates.values())) >= 4
         with pytest.raises(PeftlabError, match="Leave the seeds out"):
             grid(name, "thorough", seeds=3)

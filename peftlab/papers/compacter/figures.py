@@ -136,6 +136,7 @@ def _sweeps(stored: PaperRuns) -> Drawn:
     ]
     title = "Compacter++ at other sizes"
     figure = sweep(pd.concat(lines), "value", "score", title=title, panel="option", log=True, span=12)
+    figure.axes[1].sharey(figure.axes[0])
     return Drawn(name_x_axes_by_panel(figure), runs)
 
 

@@ -154,6 +154,8 @@ STUDIES: dict[str, Study] = {
     "compacter": at_scales(LIVE, _live) | {"thorough": thorough.MAIN, "reference": _at_reference, "paper": _at_paper},
     "compacter-trials": {"reference": TRIALS, "thorough": thorough.TRIALS},
     "compacter-base": {"thorough": thorough.BASE},
+    "compacter-norms": {"thorough": thorough.NORMS_MAIN},
+    "compacter-norms-trials": {"thorough": thorough.NORMS_TRIALS},
     "compacter-shrinking": at_scales([*LIVE, "thorough"], _live_shrinking)
     | {"reference": REFERENCE_SHRINKING, "paper": PAPER_SHRINKING},
     "compacter-costs": at_scales(SCALES, lambda scale: _costs(scale, drop=2)) | {"paper": _costs(SCALES["paper"], 100)},

@@ -44,7 +44,7 @@ def _draw(table: pd.DataFrame, lead: Comparison) -> Figure:
     if UNTUNED in means.index:
         untuned = means["score"][UNTUNED]
         ax.axhline(untuned, color=GREY, ls=":")
-        name = "Untuned model, asked in the words of its pretraining"
+        name = "Untuned model, asked as in its pretraining"
         ax.text(0.55, untuned, name, transform=ax.get_yaxis_transform(), ha="center", va="bottom", color=GREY)
     ax.set(
         xscale="log", xlabel="parameters stored for each task, as a share of the backbone", ylabel=metric_title(table)

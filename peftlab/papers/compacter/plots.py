@@ -46,7 +46,7 @@ def kronecker(A: Any, B: Any, *, title: str = "W = Σ Aᵢ ⊗ Bᵢ") -> Figure:
     ax.set(
         title=f"rank {rank} of at most {len(values)}",
         xlabel="singular value of W",
-        ylabel="size, over the largest",
+        ylabel="size (the largest is 1)",
     )
     ax.locator_params(axis="x", integer=True)
     return figure
