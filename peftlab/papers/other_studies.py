@@ -26,6 +26,12 @@ DEFAULTS_TRIALS = [
         train_size=100, evaluations=1, validation_size=1000, test_size=1,
     )
 ]  # fmt: skip
+# Both methods validated best with these settings, which are then tested on the same seeds as the defaults.
+LONGER = [arm.named(f"{arm}, 50 epochs", epochs=50, lr=2e-3) for arm in (LORA, UNIPELT)]
+DEFAULTS_BASE = [
+    *_defaults(SCALES["reference"], seeds=8),
+    Row(["sst2"], LONGER, 8, Setup({"backbone": BERT}), train_size=100),
+]
 
 # Which tasks have room to learn? No contested method runs here, and only validation rows are read.
 PILOT, CHECK = PILOT_SEEDS[:1], {"test_size": 1, "validation_size": 1000, "evaluations": 4}
@@ -66,7 +72,7 @@ DECODER = [Row(["e2e"], [UNTUNED], ONCE, ON_SMOLLM2), Row(["e2e"], at_chosen_rat
 
 STUDIES: dict[str, Study] = {
     "defaults": at_scales(SCALES, _defaults),
-    "defaults-base": {"thorough": _defaults(SCALES["reference"], seeds=8)},
+    "defaults-base": {"thorough": DEFAULTS_BASE},
     "defaults-trials": {"thorough": DEFAULTS_TRIALS},
     "catching-up": {"quick": CATCHING_UP},
     "room": {"thorough": ROOM},
