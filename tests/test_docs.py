@@ -50,5 +50,12 @@ def test_the_page_of_results_matches_the_store():
         ours = f"{c.effect:+.2f} ({c.low:+.2f} to {c.high:+.2f})"
         published, against = (f"{c.published:+.2f}", c.against_published) if pd.notna(c.published) else ("", "")
         assert f"{c.claim} | {published} | {ours} | {c.seeds:.0f} | {c.verdict} | {against} |" in page
-    for label, scores in results.stored("defaults").table().sort_values("seed").groupby("label").score:
-        assert f"| {label} | {', '.join(f'{score:.1f}' for score in scores)} | {scores.mean():.1f} |" in page
+    defaults = results.stored("defaults-base")
+    for label, scores in defaults.table().groupby("label").score:
+        assert len(scores) == 8 and f"| {label} | {scores.mean():.1f} ± {scores.std():.1f} |" in page
+    pilots = results.stored("defaults-trials").table()
+    for method in ("LoRA", "UniPELT"):
+        tried = pilots[pilots.label.str.startswith(method)].groupby(["label", "lr"]).validation_score.mean()
+        assert tried.idxmax() == (f"{method}, 50 epochs", 2e-3)
+        gain = defaults.compare(f"{method}, 50 epochs", method)
+        assert f"{gain.low:+.1f} to {gain.high:+.1f})" in page
