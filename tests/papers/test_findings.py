@@ -378,6 +378,8 @@ def test_compacter_on_the_other_tasks():
     assert (main.stsb - main.stsb["Untuned"]).abs().max() < 2.1 and main.qqp["Prompt tuning"] == 0
     assert (main.qqp["Untuned"] - main.qqp[["Compacter", "Full fine-tuning"]]).between(8, 11).all()
     average, small = main[["sst2", "stsb", "qqp"]].mean(axis=1), ["Compacter", "Compacter++"]
+    assert average.idxmax() == "Head only" and (average["Full fine-tuning"] - average[small]).between(0, 2).all()
+    assert round(average[["PHM adapter", "Houlsby adapter"]].mean() - average[small].mean()) == 3
     assert average.index[average > average["Untuned"]].tolist() == ["Head only"]
     assert (means.cb["Full fine-tuning"] - means.cb[small]).between(100 * 2.5 / 56, 100 * 4.5 / 56).all()
     assert means.copa.drop("Untuned").max() < table.query("task == 'copa'").constant_score.iloc[0] == pytest.approx(55)

@@ -81,10 +81,12 @@ def test_the_papers_pool_names_the_tasks_that_it_goes_without(monkeypatch):
 
 def test_a_search_tries_four_rates_or_more_on_seeds_of_its_own_and_cannot_see_the_test_rows():
     for name in (name for name, study in all_studies().items() if name.endswith("-trials") and "thorough" in study):
-        rates = {}
+        rates, seeds, size = {}, (1000, 1001), "train_limit"
+        if name == "defaults-trials":
+            seeds, size = (1000, 1001, 1002, 1003), "train_size"
         for job in grid(name, "thorough"):
-            assert job.settings["seed"] in range(1000, 1004) and job.settings["test_size"] == 1
-            rates.setdefault((job.label, job.settings.get("train_limit")), set()).add(job.settings["lr"])
+            assert job.settings["seed"] in seeds and job.settings["test_size"] == 1
+            rates.setdefault((job.label, job.settings[size]), set()).add(job.settings["lr"])
         assert min(map(len, rates.values())) >= 4
         with pytest.raises(PeftlabError, match="Leave the seeds out"):
             grid(name, "thorough", seeds=3)
